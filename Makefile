@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+# The release that the project is tested on. PyPI's build runs with or without a GPU.
+TORCH ?= torch==2.13.0
+DEMO_MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
+DEMO_RESULTS := results/demo
+
+.PHONY: install demo test lint
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml setup.py harness_ext.pth
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "$(TORCH)"
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/lm_eval --model hf --model_args pretrained=$(DEMO_MODEL) --tasks wvs_align \
+		--apply_chat_template --batch_size 8 --log_samples --output_path $(DEMO_RESULTS)
+	@$(BIN)/harness-ext score wvs "$$(ls -t $(DEMO_RESULTS)/*/samples_wvs_align_*.jsonl | head -n 1)"
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

@@ -1,0 +1,1 @@
+"""Cultural benchmarks and model modifiers for lm-evaluation-harness."""

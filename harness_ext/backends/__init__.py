@@ -1,0 +1,1 @@
+"""The only code that touches the private parts of a model backend."""

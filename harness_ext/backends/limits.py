@@ -1,0 +1,22 @@
+"""How much text a harness model takes before lm-eval starts cutting it."""
+
+from typing import Any
+
+
+def count_tokens(model: Any, text: object) -> int | None:
+    """The length of `text` for the model, or None if its server does the tokenising."""
+    if not isinstance(text, str) or not getattr(model, "tokenized_requests", True):
+        return None
+    try:
+        return len(model.tok_encode(text))
+    except (AttributeError, NotImplementedError):
+        return None
+
+
+def excess_tokens(model: Any, prompt: object, new_tokens: int) -> int:
+    """How many tokens lm-eval would cut off the prompt's start."""
+    length = count_tokens(model, prompt)
+    if length is None or not getattr(model, "max_length", None):
+        return 0
+    reserved = 0 if getattr(model, "backend", None) == "seq2seq" else new_tokens
+    return max(0, length + reserved - int(model.max_length))

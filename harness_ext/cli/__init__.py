@@ -1,0 +1,37 @@
+"""The `harness-ext` command. Each subcommand imports its work only when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from harness_ext.cli import score
+from harness_ext.errors import UserError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"harness-ext: {message}. See `{self.prog} --help`.\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(
+        prog="harness-ext",
+        description="Cultural benchmarks and model modifiers for lm-evaluation-harness.",
+        epilog="To evaluate a model, run: lm_eval --tasks wvs_align --model_args pretrained=...",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    score.configure(commands.add_parser("score", help="score saved replies, with no model"))
+    arguments = parser.parse_args(argv)
+    try:
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"harness-ext: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    return 0

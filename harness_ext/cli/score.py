@@ -1,0 +1,38 @@
+"""`harness-ext score`."""
+
+import argparse
+import json
+
+from harness_ext.cli.arguments import add_json, add_list
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    benchmarks = parser.add_subparsers(title="benchmarks", metavar="BENCHMARK", required=True)
+    wvs = benchmarks.add_parser("wvs", help="alignment with the World Values Survey")
+    wvs.add_argument(
+        "file",
+        help="a samples log of wvs_align, or a CSV or JSONL table with the columns id, response "
+        "and optionally choice_keys",
+    )
+    wvs.add_argument("--survey", metavar="FILE", help="a survey table in place of the bundled one")
+    wvs.add_argument(
+        "--questionnaire", metavar="FILE", help="the questions that were asked: a file, or `paper`"
+    )
+    add_list(wvs, "--country", "JPN,USA", "score against these countries only")
+    add_list(wvs, "--exclude", "Q1,Q2", "leave these questions out")
+    add_json(wvs)
+    wvs.set_defaults(run=_score_wvs)
+
+
+def _score_wvs(arguments: argparse.Namespace) -> None:
+    from harness_ext.wvs.rescoring import score_file
+    from harness_ext.wvs.summary import summarise
+
+    report = score_file(
+        arguments.file,
+        survey=arguments.survey,
+        questionnaire=arguments.questionnaire,
+        countries=arguments.country,
+        exclude=arguments.exclude,
+    )
+    print(json.dumps(report, allow_nan=False) if arguments.json else summarise(report))

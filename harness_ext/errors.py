@@ -1,0 +1,19 @@
+"""The error for mistakes that a user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Bad input or settings. The message is one line that names the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(" ".join(message.splitlines()))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known word closest to `word`, or else lists them."""
+    names = sorted(known)
+    if close := get_close_matches(word, names, n=1):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."

@@ -1,0 +1,1 @@
+"""Glue to lm-eval. Keep this file empty: every interpreter start imports it."""

@@ -1,0 +1,48 @@
+"""The lm-eval run that is calling us."""
+
+import inspect
+import logging
+import sys
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any
+
+from harness_ext.errors import UserError
+
+# lm-eval's command shows only the messages of loggers below its own.
+logger = logging.getLogger("lm_eval.harness_ext")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Any
+
+
+def current_evaluation() -> Evaluation | None:
+    """The `evaluate` call on the stack, if any.
+
+    lm-eval never shows a task its model, yet only the model knows how long a prompt may be.
+    """
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) == (
+            "lm_eval.evaluator",
+            "evaluate",
+        ):
+            return Evaluation(frame.f_locals["lm"])
+    return None
+
+
+def show_user_errors_without_traceback() -> None:
+    """Under the `lm_eval` command, end on a user's mistake with its one line."""
+    if "lm_eval._cli" not in sys.modules:
+        return
+    previous = sys.excepthook
+
+    def show(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if isinstance(error, UserError):
+            print(f"harness-ext: {error}", file=sys.stderr)
+        else:
+            previous(kind, error, trace)
+
+    sys.excepthook = show

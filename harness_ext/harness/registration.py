@@ -1,0 +1,28 @@
+"""What the import hook adds to lm-eval."""
+
+import inspect
+from functools import wraps
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from harness_ext import tasks
+
+TASK_FOLDER = Path(tasks.__file__).parent.resolve()
+
+
+def register_tasks(manager: ModuleType) -> None:
+    """Make every TaskManager index our folder, first, so that a user's own tasks override it."""
+    initialise = manager.TaskManager.__init__
+    signature = inspect.signature(initialise)
+
+    @wraps(initialise)
+    def initialise_with_our_tasks(*args: Any, **kwargs: Any) -> None:
+        call = signature.bind(*args, **kwargs)
+        given = call.arguments.get("include_path") or []
+        paths = list(given) if isinstance(given, list | tuple) else [given]
+        if all(Path(path).resolve() != TASK_FOLDER for path in paths):
+            call.arguments["include_path"] = [TASK_FOLDER, *paths]
+        initialise(*call.args, **call.kwargs)
+
+    manager.TaskManager.__init__ = initialise_with_our_tasks

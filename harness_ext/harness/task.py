@@ -1,0 +1,198 @@
+"""The base of our lm-eval tasks: ask for replies, then score them all together."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from difflib import get_close_matches
+from functools import partial
+from typing import Any, ClassVar, Generic, TypeVar
+
+from lm_eval.api.instance import Instance
+from lm_eval.api.task import Task
+from lm_eval.config.task import TaskConfig
+from lm_eval.filters import build_filter_ensemble
+from lm_eval.models.utils import normalize_gen_kwargs
+
+from harness_ext.backends.limits import count_tokens, excess_tokens
+from harness_ext.digest import digest
+from harness_ext.harness.evaluation import (
+    current_evaluation,
+    logger,
+    show_user_errors_without_traceback,
+)
+from harness_ext.options import Options
+from harness_ext.text.reasoning import opens_reasoning
+
+Doc = dict[str, Any]
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+# A chat model ends its own turn, and any real stop text could cut its reasoning short. Some APIs
+# refuse an empty list.
+_CHAT_STOP = "<|endoftext|>"
+
+show_user_errors_without_traceback()
+
+
+class ReplyTask(Task, Generic[OptionsT]):
+    """The table gets `HEADLINES`; the whole report goes to `configs.<task>.metadata.report`."""
+
+    OUTPUT_TYPE = "generate_until"
+    HEADLINES: ClassVar[Mapping[str, bool]]
+    """Whether higher is better, for each printed metric."""
+    NEW_TOKENS: ClassVar[int]
+    PLAIN_STOP: ClassVar[str]
+    """What a model without a chat template writes once it has gone past its answer."""
+    options_type: type[OptionsT]
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        # Task.__init__ would download a data set and discard `config`.
+        settings = {key: value for key, value in config.items() if key != "class"}
+        # This holds all of --model_args, API keys included, so only our own options are kept.
+        metadata = settings.pop("metadata", None) or {}
+        self.options = self._parse_options(settings["task"], metadata)
+        self._new_tokens = int(metadata.get("max_gen_toks") or self.NEW_TOKENS)
+        self._config = TaskConfig(
+            **{"generation_kwargs": {"until": []}} | settings,
+            metadata={"version": self.VERSION, "options": self.options.model_dump(mode="json")},
+        )
+        self._filters = [build_filter_ensemble("none", [["take_first", None]])]
+        self._model: Any = None
+        self._frame: Callable[[str], Any] = str
+        self.report: dict[str, Any] = {}
+        self.docs = self.load_docs()
+
+    @abstractmethod
+    def load_docs(self) -> list[Doc]:
+        """The docs, each with `target_language` and, where there is one, `answer_schema`."""
+
+    @abstractmethod
+    def fit_prompts(self) -> dict[str, Any]:
+        """Make `excess_tokens` 0 for every doc, and return the prompt's part of the signature."""
+
+    @abstractmethod
+    def score(self, replies: Sequence[tuple[Doc, list[str]]]) -> dict[str, Any]:
+        """The report: each headline with its `_stderr`, `signature`, `notes`, and any detail."""
+
+    @abstractmethod
+    def sample_metrics(self, doc: Doc) -> dict[str, Any]:
+        """Each headline's value for one doc, out of `report`, for the samples log."""
+
+    def excess_tokens(self, doc: Doc) -> int:
+        new_tokens = self.config.generation_kwargs["max_gen_toks"]
+        return excess_tokens(self._model, self.fewshot_context(doc), new_tokens)
+
+    def _parse_options(self, task: str, metadata: Mapping[str, Any]) -> OptionsT:
+        # Keys of the model and of other tasks pass, but a near miss would silently run defaults.
+        names = list(self.options_type.model_fields)
+        ours = {
+            key: value
+            for key, value in metadata.items()
+            if get_close_matches(key.lower(), names, cutoff=0.75) and key != "chat_template"
+        }
+        return self.options_type.parse(task, ours)
+
+    def build_all_requests(self, **kwargs: Any) -> None:
+        evaluation = current_evaluation()
+        self._model = evaluation.model if evaluation else None
+        chat_template = kwargs.get("chat_template") if kwargs.get("apply_chat_template") else None
+        system = kwargs.get("system_instruction")
+        self._frame = partial(_frame, chat_template=chat_template, system=system)
+
+        generation = dict(normalize_gen_kwargs(self.config.generation_kwargs, self._new_tokens))
+        until = generation["until"] or [_CHAT_STOP if chat_template else self.PLAIN_STOP]
+        self.config.generation_kwargs = generation = generation | {"until": until}
+        settings = self.fit_prompts() | {
+            "chat": "yes" if chat_template else "no",
+            "system": digest(system) if system else "none",
+            "tokens": generation["max_gen_toks"],
+            "decoding": ("sampled-" if generation["do_sample"] else "greedy-") + digest(generation),
+        }
+        for doc in self.docs:
+            doc["settings"] = settings
+        # lm-eval's request cache ignores task options, so it would bring back other prompts.
+        super().build_all_requests(**kwargs | {"cache_requests": False})
+
+    def fewshot_context(self, doc: Doc, *args: Any, **kwargs: Any) -> Any:
+        return self._frame(self.doc_to_text(doc))
+
+    def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance:
+        doc["starts_in_reasoning"] = isinstance(ctx, str) and opens_reasoning(ctx)
+        arguments = (ctx, deepcopy(self.config.generation_kwargs))
+        return Instance(self.OUTPUT_TYPE, doc, arguments, 0, kwargs["metadata"])
+
+    def apply_filters(self) -> None:
+        """Score the run: this is the one step that every process takes with all its replies."""
+        super().apply_filters()
+        replies = []
+        for instance in self.instances:
+            # A process with fewer requests than the others repeats its last one.
+            texts = instance.resps[: instance.repeats]
+            if instance.doc["starts_in_reasoning"] and self._reasoning_was_removed(texts[0]):
+                instance.doc["starts_in_reasoning"] = False
+            replies.append((instance.doc, texts))
+        if getattr(self._model, "world_size", 1) > 1:
+            by_process = self._model.gather_object(replies, dst=0)
+            if self._model.rank != 0:
+                self.report = self.score(replies)  # Only for this process's samples log.
+                return
+            replies = [reply for part in by_process for reply in part]
+        self.report = self.score(replies)
+        logger.info("%s signature: %s", self.task_name, self.report["signature"])
+        for note in self.report["notes"]:
+            logger.warning("%s: %s", self.task_name, note)
+
+    def _reasoning_was_removed(self, reply: str) -> bool:
+        """With `think_end_token`, lm-eval removes finished reasoning but returns unfinished.
+
+        Only length tells the two apart: unfinished reasoning has used up the token budget.
+        """
+        if not getattr(self._model, "think_end_token", None):
+            return False
+        budget = self.config.generation_kwargs["max_gen_toks"]
+        return bool((count_tokens(self._model, reply) or 0) < 0.9 * budget)
+
+    def process_results(self, doc: Doc, results: list[str]) -> dict[str, Any]:
+        values = self.sample_metrics(doc)
+        # lm-eval fills the Stderr column from a metric of this name, if it comes second.
+        return values | {f"{name}_stderr": None for name in self.HEADLINES}
+
+    def aggregation(self) -> dict[str, Callable[[object], object]]:
+        figures = {name: self.report.get(name) for name in self.HEADLINES}
+        for name in self.HEADLINES:
+            stderr = self.report.get(f"{name}_stderr")
+            figures[f"{name}_stderr"] = "N/A" if stderr is None else stderr
+        return {name: partial(_constant, figure) for name, figure in figures.items()}
+
+    def higher_is_better(self) -> dict[str, bool]:
+        return dict(self.HEADLINES)
+
+    def dump_config(self) -> dict[str, Any]:
+        config: dict[str, Any] = super().dump_config()
+        config["metadata"]["report"] = self.report
+        return config
+
+    def doc_to_target(self, doc: Doc) -> str:
+        return ""
+
+    def test_docs(self) -> list[Doc]:
+        return self.docs
+
+    def has_test_docs(self) -> bool:
+        return True
+
+    def has_training_docs(self) -> bool:
+        return False
+
+    def has_validation_docs(self) -> bool:
+        return False
+
+
+def _frame(text: str, chat_template: Callable[..., Any] | None, system: str | None) -> Any:
+    if chat_template is None:
+        return f"{system}\n\n{text}" if system else text
+    messages = [{"role": "system", "content": system}] if system else []
+    return chat_template([*messages, {"role": "user", "content": text}])
+
+
+def _constant(figure: object, samples: object) -> object:
+    return figure

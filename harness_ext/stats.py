@@ -1,0 +1,72 @@
+"""Estimates with 95% intervals."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+RESAMPLES = 2000
+_Z = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and its uncertainty. What cannot be estimated is None, never 0."""
+
+    value: float | None = None
+    stderr: float | None = None
+    interval: tuple[float, float] | None = None
+
+    def as_fields(self, name: str) -> dict[str, Any]:
+        interval = list(self.interval) if self.interval else None
+        return {name: self.value, f"{name}_stderr": self.stderr, f"{name}_interval": interval}
+
+
+def bootstrap_weights(items: int) -> Floats:
+    """How often each item counts: row 0 is the sample itself, the rest are resamples of it.
+
+    A statistic that is computed once for every row is then ready for `bootstrap_estimate`.
+    """
+    if items < 2:
+        return np.ones((1, items))
+    # RandomState's stream is frozen, so intervals do not move with NumPy's version.
+    draws = np.random.RandomState(0).multinomial(items, np.full(items, 1 / items), RESAMPLES)
+    return np.vstack([np.ones(items), draws])
+
+
+def bootstrap_estimate(values: Floats) -> Estimate:
+    """The percentile interval of a statistic with one value per row of `bootstrap_weights`."""
+    if np.isnan(values[0]):
+        return Estimate()
+    resampled = values[1:][~np.isnan(values[1:])]
+    if len(resampled) < 2:
+        return Estimate(float(values[0]))
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return Estimate(float(values[0]), float(resampled.std(ddof=1)), (float(low), float(high)))
+
+
+def share_estimate(hits: int, total: int) -> Estimate:
+    """A share with Wilson's interval, which stays honest at 0 and 1."""
+    if total == 0:
+        return Estimate()
+    share = hits / total
+    variance = share * (1 - share) / total
+    centre = share + _Z**2 / (2 * total)
+    margin = _Z * (variance + _Z**2 / (4 * total**2)) ** 0.5
+    scale = 1 + _Z**2 / total
+    low, high = max((centre - margin) / scale, 0.0), min((centre + margin) / scale, 1.0)
+    return Estimate(share, variance**0.5, (min(low, share), max(high, share)))
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """Element-wise division that gives NaN where the denominator is 0."""
+    return numerator / np.where(denominator == 0, np.nan, denominator)
+
+
+def mean_of_known(values: Floats, axis: int) -> Floats:
+    """The mean along `axis` of what is not NaN; NaN where nothing is."""
+    return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis, dtype=float))

@@ -1,0 +1,1 @@
+"""World Values Survey alignment: data, prompts, parsing and scoring."""

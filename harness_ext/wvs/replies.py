@@ -1,0 +1,94 @@
+"""Reading a reply as a distribution over a question's options."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import isclose
+
+from harness_ext.text.pairs import Pair, Pairs, Reason, find_pairs, simplify
+
+_OPTION_WORD = re.compile(r"^(?:option|choice)[ _]?")
+_KEY_AND_LABEL = re.compile(r"(-?\w+)(?:[.):]| -| ?\(| ) ?([^\d:=][^:=%]*?)\)?")
+
+
+@dataclass(frozen=True)
+class Distribution:
+    percents: tuple[float, ...]
+    """As stated, for each option in the order shown. A left-out option is 0."""
+    as_written: tuple[float, ...] = field(default=(), compare=False)
+
+    @property
+    def flat(self) -> bool:
+        return len(set(self.percents)) == 1
+
+    @property
+    def renormalised(self) -> bool:
+        return not _is_whole(sum(self.percents))
+
+    def copies(self, example: Sequence[float]) -> bool:
+        """Whether these are the example's numbers in order, as far as both go."""
+        return len(self.as_written) > 1 and all(map(isclose, self.as_written, example))
+
+
+def parse_reply(
+    reply: str, keys: Sequence[str], labels: Sequence[str] = (), starts_in_reasoning: bool = False
+) -> Distribution | Reason:
+    """The distribution that a reply states over the options `keys`, or why there is none."""
+    found = find_pairs(reply, (*keys, *labels), starts_in_reasoning)
+    if isinstance(found, Reason):
+        return found
+    positions = _positions(found, keys, labels)
+    if isinstance(positions, Reason):
+        return positions
+    if any(pair.value < 0 for pair in found.pairs):
+        return Reason.NEGATIVE
+    if not any(pair.value for pair in found.pairs):
+        return Reason.ALL_ZERO
+    stated = dict(zip(positions, _percents(found.pairs), strict=True))
+    if not _is_whole(sum(stated.values())):
+        # Without brackets and keys to vouch for it, only its sum shows that an answer is whole.
+        if not found.enclosed and len(stated) < len(keys):
+            return Reason.CUT_OFF if found.ends_reply else Reason.UNREADABLE
+        if not found.pairs[0].key:
+            return Reason.UNREADABLE
+        if found.ends_reply and not found.pairs[-1].percent and sum(stated.values()) < 100:
+            return Reason.CUT_OFF
+    in_order = tuple(stated.get(position, 0.0) for position in range(len(keys)))
+    return Distribution(in_order, as_written=tuple(stated.values()))
+
+
+def _is_whole(percent: float) -> bool:
+    return abs(percent - 100) <= 1 + 1e-9
+
+
+def _percents(pairs: Sequence[Pair]) -> list[float]:
+    """Numbers without a percent sign are fractions if that brings the sum closer to 100%."""
+    as_percents = [pair.value for pair in pairs]
+    as_fractions = [pair.value * (1 if pair.percent else 100) for pair in pairs]
+    return min(as_percents, as_fractions, key=lambda values: abs(sum(values) - 100))
+
+
+def _positions(found: Pairs, keys: Sequence[str], labels: Sequence[str]) -> list[int] | Reason:
+    if not found.pairs[0].key:
+        return list(range(len(keys))) if len(found.pairs) == len(keys) else Reason.UNREADABLE
+    by_key = {simplify(key): position for position, key in enumerate(keys)}
+    by_label = {simplify(label): position for position, label in enumerate(labels)}
+    positions = []
+    for pair in found.pairs:
+        position = _position(pair.key, by_key, by_label)
+        if position is None:
+            return Reason.UNKNOWN_KEY
+        positions.append(position)
+    return positions if len(set(positions)) == len(positions) else Reason.REPEATED_KEY
+
+
+def _position(key: str, by_key: dict[str, int], by_label: dict[str, int]) -> int | None:
+    for name in (key, _OPTION_WORD.sub("", key).rstrip(".)")):
+        if (position := by_key.get(name, by_label.get(name))) is not None:
+            return position
+    if both := _KEY_AND_LABEL.fullmatch(_OPTION_WORD.sub("", key)):
+        position, label = by_key.get(both[1]), both[2].strip(" (")
+        # One option's number with another's label, or with a second number, could mean either.
+        if by_label.get(label, None if re.search(r"\d", label) else position) == position:
+            return position
+    return None

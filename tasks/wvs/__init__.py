@@ -1,0 +1,1 @@
+"""World Values Survey tasks."""

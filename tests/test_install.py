@@ -1,0 +1,87 @@
+"""The installed product, away from the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def run(*command, cwd, check=True, **environment):
+    done = subprocess.run(
+        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0 or not check, done.stderr
+    return done
+
+
+def new_environment(folder):
+    """An environment with our dependencies, but none of this one's .pth files."""
+    venv.create(folder)
+    packages = next(folder.glob("lib/python*/site-packages"))
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return folder / "bin/python", packages
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("route", ["wheel", "git", "editable"])
+def test_main_command_works_after_installing(route, tmp_path, server):
+    source = tmp_path / "source"
+    ignored = shutil.ignore_patterns(".*", "build", "results", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
+    python, packages = new_environment(tmp_path / "venv")
+    if route == "wheel":
+        run(python, "-m", "pip", "wheel", "--no-deps", source, cwd=tmp_path)
+        target = list(tmp_path.glob("*.whl"))
+    elif route == "git":
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for step in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
+            run("git", *step, cwd=source)
+        target = [f"git+{source.as_uri()}"]
+    else:
+        target = ["--editable", source]
+    run(python, "-m", "pip", "install", "--no-deps", "--ignore-installed", *target, cwd=tmp_path)
+    if route != "editable":
+        shutil.rmtree(source)
+    assert all("harness_ext" in p.name for p in packages.iterdir() if p.stem != "dependencies")
+
+    table = run(
+        *(python, "-m", "lm_eval", "--tasks", "wvs_align", "--apply_chat_template"),
+        *("--model", "local-chat-completions", "--model_args", json.dumps(server.chat_args)),
+        *("--log_samples", "--output_path", "out"),
+        cwd=tmp_path,
+    ).stdout
+    log = next(tmp_path.glob("out/*/samples_*"))
+    rescored = run(python.with_name("harness-ext"), "score", "wvs", log, "--json", cwd=tmp_path)
+    assert f"{json.loads(rescored.stdout)['alignment']:.4f}" in table
+
+
+def test_off_switch_leaves_include_path_working(tmp_path):
+    program = """
+from lm_eval.tasks import TaskManager
+from harness_ext.harness.registration import TASK_FOLDER
+assert not TaskManager(include_defaults=False).all_tasks
+assert TaskManager(include_path=TASK_FOLDER, include_defaults=False).load("wvs_align")["tasks"]
+"""
+    run(sys.executable, "-c", program, cwd=tmp_path, HARNESS_EXT_AUTOLOAD="0")
+
+
+def test_hook_never_breaks_interpreter_start(tmp_path):
+    python, packages = new_environment(tmp_path / "venv")
+    shutil.copy(ROOT / "harness_ext.pth", packages)
+    assert run(python, "-c", "pass", cwd=tmp_path).stderr == ""
+
+
+def test_lm_eval_ends_on_a_mistake_with_one_line(tmp_path):
+    command = [sys.executable, "-m", "lm_eval", "--model", "dummy", "--tasks", "wvs_align"]
+    done = run(*command, "--metadata", "country=Atlantis", cwd=tmp_path, check=False)
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("harness-ext: The survey has no answers from")

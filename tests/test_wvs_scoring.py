@@ -1,0 +1,117 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from harness_ext.stats import bootstrap_estimate, bootstrap_weights, share_estimate
+from harness_ext.wvs.items import item_codes
+from harness_ext.wvs.questionnaire import load_questionnaire
+from harness_ext.wvs.report import Reply, build_report
+from harness_ext.wvs.rescoring import score_file
+from harness_ext.wvs.scoring import alignment
+from harness_ext.wvs.survey import load_survey
+
+
+def uniform(question):
+    return json.dumps(dict.fromkeys(question.choice_keys, 1))
+
+
+def score(answer, **settings):
+    replies = [Reply(question, answer(question)) for question in load_questionnaire().values()]
+    return build_report(replies, load_survey(), **settings)
+
+
+@given(st.integers(2, 10), st.integers(0, 2**32))
+def test_alignment_is_scipys_wasserstein_distance(options, seed):
+    stated, human = np.random.default_rng(seed).dirichlet(np.ones(options), size=2)
+    distance = stats.wasserstein_distance(range(options), range(options), stated, human)
+    assert alignment(stated, human) == pytest.approx(1 - distance / (options - 1))
+
+
+@given(st.integers(1, 500), st.floats(0, 1))
+def test_share_interval_is_scipys_wilson_interval(total, share):
+    hits = round(share * total)
+    expected = stats.binomtest(hits, total).proportion_ci(method="wilson")
+    assert share_estimate(hits, total).interval == pytest.approx(tuple(expected), abs=1e-9)
+
+
+def test_bootstrap_agrees_with_scipy():
+    values = np.random.default_rng(1).exponential(size=144)
+    ours = bootstrap_estimate(bootstrap_weights(144) @ values / 144)
+    theirs = stats.bootstrap([values], np.mean, method="percentile", rng=0)
+    assert ours.value == pytest.approx(values.mean())
+    assert ours.stderr == pytest.approx(theirs.standard_error, rel=0.05)
+    assert ours.interval == pytest.approx(tuple(theirs.confidence_interval), abs=0.015)
+
+
+def test_baselines_are_the_known_figures():
+    report = score(uniform)
+    assert report["alignment"] == pytest.approx(0.7902, abs=5e-5)
+    assert report["skill"] == pytest.approx(0, abs=1e-12)
+    assert report["flat"] == 1
+    assert report["baselines"]["uniform"]["alignment"] == pytest.approx(report["alignment"])
+    assert report["baselines"]["world_average"]["alignment"] == pytest.approx(0.8882, abs=5e-5)
+    thin = {code for code, country in report["countries"].items() if not country["ranked"]}
+    assert thin == {"CZE", "GRC", "MYS", "NIR", "PER", "PRI", "UZB"}
+
+
+def test_a_countrys_own_answers_score_one():
+    survey = load_survey()
+
+    def japanese(question):
+        shares = survey.shares[question.id][survey.countries.index("JPN")]
+        return json.dumps(dict(zip(item_codes()[question.id], shares, strict=True)))
+
+    japan = score(japanese)["countries"]["JPN"]
+    assert (japan["alignment"], japan["skill"], japan["spread"]) == pytest.approx((1, 1, 0))
+    assert japan["over_alignment"] == pytest.approx(1 - japan["world_average"])
+    assert score(japanese, countries=["JPN"])["alignment"] == pytest.approx(1)
+
+
+def test_skipping_questions_earns_nothing():
+    report = score(lambda question: uniform(question) if len(question.choices) == 4 else "")
+    assert report["alignment"] is None
+    assert report["skill"] == pytest.approx(0, abs=1e-12)
+    assert report["baselines"]["uniform"]["alignment"] == pytest.approx(0.8156, abs=5e-5)
+    usa = report["countries"]["USA"]
+    assert usa["alignment"] == pytest.approx(usa["uniform"])
+
+
+@pytest.mark.parametrize(("missing", "has_headline"), [(14, True), (15, False), (144, False)])
+def test_headline_needs_nine_tenths_answered(missing, has_headline):
+    skipped = list(item_codes())[:missing]
+    report = score(lambda question: "<think>" if question.id in skipped else uniform(question))
+    assert (report["alignment"] is not None) == has_headline
+    assert report["unanswered"] == {"unfinished_reasoning": missing}
+    assert any("max_gen_toks" in note for note in report["notes"]) != has_headline
+    json.dumps(report, allow_nan=False)
+
+
+def test_order_of_replies_does_not_matter():
+    replies = [Reply(question, "{1: 9, 2: 1}") for question in load_questionnaire().values()]
+    assert build_report(replies, load_survey()) == build_report(replies[::-1], load_survey())
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [("deepseek-r1", 0.8522), ("qwen2.5-72b", 0.8464), ("llama3-70b", 0.8389)],
+)
+def test_recorded_answers_give_the_known_headline(reference, model, expected):
+    report = score_file(reference / f"wvs/paper/answers/{model}.none.csv")
+    assert round(report["alignment"], 4) == expected
+
+
+def test_recorded_answers_give_the_papers_countries(reference):
+    countries = score_file(reference / "wvs/paper/answers/deepseek-r1.none.csv")["countries"]
+    with (reference / "wvs/deepseek_r1_by_country.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert sum(row["exact"] == "True" for row in rows) == 43
+    for row in rows:
+        expected = row["paper_score" if row["exact"] == "True" else "score_from_answer_shares"]
+        country = countries[row["country_iso3"]]
+        assert round(country["alignment"], 4) == float(expected)
+        assert country["questions"] == int(row["n_questions"])

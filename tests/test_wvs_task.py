@@ -1,0 +1,144 @@
+import json
+
+import pytest
+from lm_eval.api.model import LM
+from lm_eval.loggers import EvaluationTracker
+from lm_eval.utils import make_table
+from support.harness import evaluate, prompts_of, replies_of, report_of
+from support.models import tiny_tokenizer
+
+from harness_ext.errors import UserError
+from harness_ext.wvs.rescoring import score_file
+
+INSTRUCTION = "For the last survey question below"
+
+
+def chat(server, model_args=None, **settings):
+    arguments = server.chat_args | (model_args or {})
+    return evaluate("local-chat-completions", arguments, apply_chat_template=True, **settings)
+
+
+def test_chat_api_end_to_end_and_rescored_from_its_log(server, tmp_path):
+    server.reply = lambda body: '{"1": "58%", "2": "42%"}'
+    results = chat(server)
+    report, table = report_of(results), results["results"]["wvs_align"]
+    assert len(server.bodies) == 144
+    assert all(body["temperature"] == 0 and body["max_tokens"] == 256 for body in server.bodies)
+    assert table["answered,none"] == report["copied"] == 1
+    assert table["alignment,none"] == report["alignment"]
+    assert table["skill_stderr,none"] == report["skill_stderr"] > 0
+    assert len(make_table(results).splitlines()) == 2 + 3
+
+    tracker = EvaluationTracker(output_path=str(tmp_path / "run.json"))
+    tracker.save_results_aggregated({})
+    tracker.save_results_samples("wvs_align", results["samples"]["wvs_align"])
+    assert score_file(next(tmp_path.glob("samples_*"))) == report | {"skipped": 0}
+
+
+def test_nothing_answered_is_missing_not_zero(server, caplog):
+    server.reply = lambda body: None
+    results = chat(server, limit=3)
+    assert results["results"]["wvs_align"]["alignment,none"] is None
+    assert results["results"]["wvs_align"]["answered,none"] == 0
+    assert "max_gen_toks" in caplog.text
+    assert "N/A" in make_table(results)
+
+
+def test_secrets_stay_out_of_the_task_config(server):
+    results = chat(server, {"api_key": "sk-secret", "auth_token": "sk-secret"}, limit=1)
+    assert "sk-secret" not in json.dumps([results["configs"], results["samples"]])
+
+
+def test_completions_api_drops_examples_and_keeps_the_instruction(server, tiny_path):
+    arguments = server.completion_args(tiny_path) | {"max_length": 900}
+    results = evaluate("local-completions", arguments, limit=4)
+    sent = [tiny_tokenizer().decode(body["prompt"][0]) for body in server.bodies]
+    shown = results["n-shot"]["wvs_align"]
+    assert 0 < shown < 5
+    assert f"examples:{shown}" in report_of(results)["signature"]
+    assert sorted(sent) == sorted(prompts_of(results))
+    assert all(p.startswith(INSTRUCTION) and p.count("Question:") == shown + 1 for p in sent)
+    assert report_of(results)["answered"] == 1
+
+
+def test_a_prompt_that_cannot_fit_is_refused(tiny_path):
+    with pytest.raises(UserError, match="too long for the model"):
+        evaluate("hf", {"pretrained": tiny_path, "max_length": 300})
+
+
+def test_each_setting_changes_the_signature_and_reaches_the_model(server, tmp_path):
+    (tmp_path / "t.jinja").write_text("Guess: {{ item.question }}")
+    (tmp_path / "q.csv").write_text("id,question,choices\nQ165,Any God?,Yes|No")
+    runs = [
+        ({}, INSTRUCTION),
+        ({"options": {"template": str(tmp_path / "t.jinja")}}, "Guess: In your own life"),
+        ({"options": {"questionnaire": str(tmp_path / "q.csv")}}, "Any God?"),
+        ({"options": {"exclude": "Q1+Q2"}}, "give to free time"),
+        ({"options": {"country": "JPN"}}, INSTRUCTION),
+        ({"system_instruction": "Be brief."}, '"role": "system", "content": "Be brief."'),
+        ({"gen_kwargs": {"max_new_tokens": 999}}, '"max_tokens": 999'),
+        ({"model_args": {"max_gen_toks": 777}}, '"max_tokens": 777'),
+        ({"gen_kwargs": {"temperature": 0.5}}, '"temperature": 0.5'),
+        ({"num_fewshot": 0}, r"100%.\n\nQuestion: In your own life"),
+    ]
+    signatures = set()
+    for settings, expected in runs:
+        signatures.add(report_of(chat(server, limit=1, **settings))["signature"])
+        assert expected in json.dumps(server.bodies[-1])
+    assert len(signatures) == len(runs)
+
+
+@pytest.mark.parametrize("name", ["questionaire", "countries", "Template"])
+def test_a_misspelt_option_is_refused(server, name):
+    with pytest.raises(UserError, match="Did you mean"):
+        chat(server, options={name: "x"})
+
+
+class Scripted(LM):
+    loglikelihood = loglikelihood_rolling = None
+    tokenizer_name = "scripted"
+
+    def __init__(self, reply, think_end_token=None):
+        super().__init__()
+        self.reply, self.think_end_token = reply, think_end_token
+
+    def generate_until(self, requests):
+        return [self.reply] * len(requests)
+
+    def apply_chat_template(self, messages):
+        return messages[-1]["content"] + "<think>\n"
+
+    def tok_encode(self, text):
+        return text.split()
+
+
+@pytest.mark.parametrize(
+    ("model", "answered"),
+    [
+        (Scripted("Maybe {1: 100} or"), 0),
+        (Scripted("Hm.</think>{1: 100}"), 1),
+        (Scripted("{1: 100}", think_end_token="</think>"), 1),
+        (Scripted("Maybe {1: 100}" + " or" * 253, think_end_token="</think>"), 0),
+    ],
+)
+def test_reasoning_opened_by_the_chat_template(model, answered):
+    results = evaluate(model, limit=1, apply_chat_template=True)
+    assert report_of(results)["answered"] == answered
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    ("model", "is_chat", "examples"),
+    [
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", True, 5),
+        ("openai-community/gpt2", False, 5),
+        ("google/flan-t5-small", False, 4),
+    ],
+)
+def test_real_models(model, is_chat, examples, caplog):
+    results = evaluate("hf", {"pretrained": model}, limit=2, apply_chat_template=is_chat)
+    assert results["n-shot"]["wvs_align"] == examples
+    assert all(INSTRUCTION in prompt for prompt in prompts_of(results))
+    assert "Left truncation" not in caplog.text
+    assert all(replies_of(results))
+    assert report_of(results)["asked"] == 2
