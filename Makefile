@@ -8,7 +8,7 @@ TORCH ?= torch==2.13.0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 DEMO_RESULTS := results/demo
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: $(INSTALLED)
 
@@ -19,12 +19,18 @@ $(INSTALLED): pyproject.toml setup.py harness_ext.pth
 	touch $@
 
 demo: $(INSTALLED)
-	$(BIN)/lm_eval --model hf --model_args pretrained=$(DEMO_MODEL) --tasks wvs_align \
-		--apply_chat_template --batch_size 8 --log_samples --output_path $(DEMO_RESULTS)
+	$(BIN)/lm_eval --model ext --model_args pretrained=$(DEMO_MODEL),modifiers=answer_format \
+		--tasks wvs_align --apply_chat_template --log_samples --output_path $(DEMO_RESULTS)
 	@$(BIN)/harness-ext score wvs "$$(ls -t $(DEMO_RESULTS)/*/samples_wvs_align_*.jsonl | head -n 1)"
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/generation.py
+	$(BIN)/python benchmarks/generation.py --task unshared
+	$(BIN)/python benchmarks/generation.py --growth --limit 24
+	$(BIN)/python benchmarks/neurons.py $(if $(CORPUS),--corpus "$(CORPUS)")
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

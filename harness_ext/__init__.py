@@ -1,1 +1,63 @@
-"""Cultural benchmarks and model modifiers for lm-evaluation-harness."""
+"""Cultural benchmarks and model modifiers for lm-evaluation-harness.
+
+Every interpreter start imports this file, so each name loads only when it is first used.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from harness_ext.backends.hf.edits import modify as modify
+    from harness_ext.errors import UserError as UserError
+    from harness_ext.files import read_text as read_text
+    from harness_ext.harness.model import ExtLM as ExtLM
+    from harness_ext.hookspecs import hookimpl as hookimpl
+    from harness_ext.modifiers.artefacts import Artefact as Artefact
+    from harness_ext.modifiers.capture import Activations as Activations
+    from harness_ext.modifiers.contract import Context as Context
+    from harness_ext.modifiers.contract import Fitter as Fitter
+    from harness_ext.modifiers.contract import LanguageModifier as LanguageModifier
+    from harness_ext.modifiers.contract import Modifier as Modifier
+    from harness_ext.modifiers.corpus import load_corpus as load_corpus
+    from harness_ext.modifiers.edits import AddUnits as AddUnits
+    from harness_ext.modifiers.edits import BiasLogits as BiasLogits
+    from harness_ext.modifiers.edits import ConstrainJson as ConstrainJson
+    from harness_ext.modifiers.edits import Edit as Edit
+    from harness_ext.modifiers.edits import EditModule as EditModule
+    from harness_ext.modifiers.edits import MaskLogits as MaskLogits
+    from harness_ext.modifiers.edits import Request as Request
+    from harness_ext.modifiers.edits import RewriteRequest as RewriteRequest
+    from harness_ext.modifiers.edits import ScaleUnits as ScaleUnits
+    from harness_ext.modifiers.edits import SetUnits as SetUnits
+    from harness_ext.modifiers.fitting import FitRun as FitRun
+    from harness_ext.modifiers.fitting import fit as fit
+    from harness_ext.modifiers.registry import load_modifier as load_modifier
+    from harness_ext.modifiers.sites import Site as Site
+
+_EXPORTS = {
+    "backends.hf.edits": "modify",
+    "errors": "UserError",
+    "files": "read_text",
+    "harness.model": "ExtLM",
+    "hookspecs": "hookimpl",
+    "modifiers.artefacts": "Artefact",
+    "modifiers.capture": "Activations",
+    "modifiers.contract": "Context Fitter LanguageModifier Modifier",
+    "modifiers.corpus": "load_corpus",
+    "modifiers.edits": "AddUnits BiasLogits ConstrainJson Edit EditModule MaskLogits Request "
+    "RewriteRequest ScaleUnits SetUnits",
+    "modifiers.fitting": "FitRun fit",
+    "modifiers.registry": "load_modifier",
+    "modifiers.sites": "Site",
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULE_OF)

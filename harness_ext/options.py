@@ -1,19 +1,32 @@
 """Typed options, as lm-eval's command line delivers them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from harness_ext.errors import UserError, suggest
 
 
-def _split_on_plus(value: object) -> object:
-    return [part.strip() for part in value.split("+")] if isinstance(value, str) else value
+def split_names(value: object) -> list[str]:
+    """A list, or one written a+b: lm-eval splits its arguments on commas, even inside quotes."""
+    parts = value if isinstance(value, list | tuple) else str(value or "").split("+")
+    return [name for part in parts if (name := str(part).strip())]
 
 
-# lm-eval splits its arguments on commas, even inside quotes, so lists are written a+b.
-Names = Annotated[tuple[str, ...], BeforeValidator(_split_on_plus)]
+Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
+
+
+def _type_name(annotation: Any) -> str:
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return " or ".join(map(str, parts))
+    if origin is Annotated:
+        return _type_name(parts[0])
+    if origin in (Union, UnionType):
+        return " or ".join(_type_name(part) for part in parts if part is not NoneType)
+    return "list" if origin in (tuple, list) else str(getattr(annotation, "__name__", annotation))
 
 
 class Options(BaseModel):
@@ -28,6 +41,18 @@ class Options(BaseModel):
     )
 
     @classmethod
+    def describe_options(cls) -> dict[str, dict[str, Any]]:
+        return {
+            name: {
+                "type": _type_name(field.annotation),
+                "required": field.is_required(),
+                "default": None if field.is_required() else field.default,
+                "help": field.description,
+            }
+            for name, field in cls.model_fields.items()
+        }
+
+    @classmethod
     def parse(cls, owner: str, values: Mapping[str, Any]) -> Self:
         """Check the values that a user gave for `owner`, a task or plugin."""
         for name in values:
@@ -37,6 +62,8 @@ class Options(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             problem = error.errors()[0]
+            if isinstance(cause := problem.get("ctx", {}).get("error"), UserError):
+                raise cause from None
             name = ".".join([owner, *map(str, problem["loc"][:1])])
             if problem["type"] == "missing":
                 raise UserError(f"{name} is required. Set it.") from None

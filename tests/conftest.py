@@ -1,4 +1,6 @@
+import json
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,32 @@ def reference():
     return Path(folder)
 
 
+@pytest.fixture(scope="session")
+def corpus_path(tmp_path_factory):
+    """Twelve texts of varied length in each of three made-up languages."""
+    rng = random.Random(0)
+    alphabets = {"en": "abcdefgh  ", "ru": "абвгдеж ", "ja": "あいうえお日本"}
+    path = tmp_path_factory.mktemp("corpus") / "corpus.jsonl"
+    rows = [
+        {"lang": language, "text": "".join(rng.choices(letters, k=rng.randint(4, 30))) + "."}
+        for _ in range(12)
+        for language, letters in alphabets.items()
+    ]
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return path
+
+
+@pytest.fixture(scope="session")
+def neurons_path(tmp_path_factory, corpus_path):
+    """AP neurons of the default tiny model."""
+    from harness_ext import fit, load_corpus
+    from harness_ext.testing import tiny_model, tiny_tokenizer
+
+    path = tmp_path_factory.mktemp("neurons") / "neurons.safetensors"
+    fit("ap_neuron", tiny_model(), tiny_tokenizer(), load_corpus(corpus_path), path, k=20)
+    return path
+
+
 @pytest.fixture
 def server():
     with FakeOpenAI() as running:
@@ -26,7 +54,7 @@ def server():
 @pytest.fixture(scope="session")
 def tiny_path(tmp_path_factory):
     """A saved random Llama with a chat template."""
-    from support.models import tiny_model, tiny_tokenizer
+    from harness_ext.testing import tiny_model, tiny_tokenizer
 
     folder = tmp_path_factory.mktemp("tiny")
     tiny_model("llama").save_pretrained(folder)

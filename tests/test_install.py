@@ -51,16 +51,41 @@ def test_main_command_works_after_installing(route, tmp_path, server):
     if route != "editable":
         shutil.rmtree(source)
     assert all("harness_ext" in p.name for p in packages.iterdir() if p.stem != "dependencies")
+    model, model_args = "local-chat-completions", server.chat_args
+    if route != "git":
+        model, model_args = "ext", model_args | {"base": model, "modifiers": "answer_format"}
 
     table = run(
         *(python, "-m", "lm_eval", "--tasks", "wvs_align", "--apply_chat_template"),
-        *("--model", "local-chat-completions", "--model_args", json.dumps(server.chat_args)),
+        *("--model", model, "--model_args", json.dumps(model_args)),
         *("--log_samples", "--output_path", "out"),
         cwd=tmp_path,
     ).stdout
     log = next(tmp_path.glob("out/*/samples_*"))
     rescored = run(python.with_name("harness-ext"), "score", "wvs", log, "--json", cwd=tmp_path)
     assert f"{json.loads(rescored.stdout)['alignment']:.4f}" in table
+
+
+@pytest.mark.install
+def test_the_tutorials_plugin_installs_and_runs(tmp_path, tiny_path):
+    example = shutil.copytree(ROOT / "examples/no-digits", tmp_path / "no-digits")
+    source = (example / "no_digits.py").read_text()
+    assert len(source.splitlines()) + len((example / "pyproject.toml").read_text().split("\n")) < 40
+    assert source in (ROOT / "docs/writing-plugins.md").read_text()
+    site = tmp_path / "site"
+    run(sys.executable, "-m", "pip", "install", "--target", site, example, cwd=tmp_path)
+    run(sys.executable, "-m", "pytest", "test_no_digits.py", cwd=example)
+    run(
+        *(sys.executable, "-m", "lm_eval", "--model", "ext", "--tasks", "wvs_align"),
+        *("--model_args", f"pretrained={tiny_path},modifiers=no_digits,no_digits.strength=99"),
+        *("--limit", "4", "--log_samples", "--output_path", "out"),
+        cwd=tmp_path,
+        PYTHONPATH=str(site),
+    )
+    log = next(tmp_path.glob("out/*/samples_*")).read_bytes().splitlines()
+    replies = "".join(json.loads(line)["resps"][0][0] for line in log)
+    assert len(replies) > 500
+    assert not set(replies) & set("0123456789")
 
 
 def test_off_switch_leaves_include_path_working(tmp_path):

@@ -5,9 +5,9 @@ from lm_eval.api.model import LM
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.utils import make_table
 from support.harness import evaluate, prompts_of, replies_of, report_of
-from support.models import tiny_tokenizer
 
 from harness_ext.errors import UserError
+from harness_ext.testing import tiny_tokenizer
 from harness_ext.wvs.rescoring import score_file
 
 INSTRUCTION = "For the last survey question below"
@@ -79,7 +79,7 @@ def test_each_setting_changes_the_signature_and_reaches_the_model(server, tmp_pa
         ({"gen_kwargs": {"max_new_tokens": 999}}, '"max_tokens": 999'),
         ({"model_args": {"max_gen_toks": 777}}, '"max_tokens": 777'),
         ({"gen_kwargs": {"temperature": 0.5}}, '"temperature": 0.5'),
-        ({"num_fewshot": 0}, r"100%.\n\nQuestion: In your own life"),
+        ({"num_fewshot": 0}, r"examples.\n\nQuestion: In your own life"),
     ]
     signatures = set()
     for settings, expected in runs:

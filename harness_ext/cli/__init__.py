@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from harness_ext.cli import score
+from harness_ext.cli import fit, plugins, score
 from harness_ext.errors import UserError
 
 
@@ -23,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     score.configure(commands.add_parser("score", help="score saved replies, with no model"))
+    fit.configure(commands.add_parser("fit", help="fit a modifier's artefact to a model"))
+    plugins.configure(commands.add_parser("plugins", help="list modifiers and their options"))
     arguments = parser.parse_args(argv)
     try:
         arguments.run(arguments)

@@ -13,5 +13,16 @@ def add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, help: str
     parser.add_argument(flag, type=names, action="extend", default=[], metavar=metavar, help=help)
 
 
+def add_plugin_files(parser: argparse.ArgumentParser) -> None:
+    add_list(parser, "--plugins", "FILE.py", "also load these plugin files")
+
+
+def key_and_value(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write {text!r} as NAME=VALUE")
+    return key.strip(), value
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object and no more")

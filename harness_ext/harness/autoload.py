@@ -1,4 +1,4 @@
-"""Registers our tasks with lm-eval at the moment that it is imported.
+"""Registers our tasks and model with lm-eval at the moment that it is imported.
 
 lm-eval 0.4.13 has no plugin discovery, so harness_ext.pth calls `install` at every interpreter
 start. This module therefore imports nothing that the interpreter has not loaded already.
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-_REGISTRARS = {"lm_eval.tasks.manager": "register_tasks"}
+_REGISTRARS = {"lm_eval.tasks.manager": "register_tasks", "lm_eval.models": "register_model"}
 
 
 def install() -> None:

@@ -16,12 +16,16 @@ logger = logging.getLogger("lm_eval.harness_ext")
 @dataclass(frozen=True)
 class Evaluation:
     model: Any
+    uses_chat_template: bool
+    requests: list[Any]
+    """Those built so far, of every task and type, in the order in which they will be run."""
 
 
 def current_evaluation() -> Evaluation | None:
     """The `evaluate` call on the stack, if any.
 
-    lm-eval never shows a task its model, yet only the model knows how long a prompt may be.
+    lm-eval never shows a task its model, yet only the model knows how long a prompt may be. Nor
+    does it show a model the whole run, which a modifier needs to refuse it before any work.
     """
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
@@ -29,7 +33,9 @@ def current_evaluation() -> Evaluation | None:
             "lm_eval.evaluator",
             "evaluate",
         ):
-            return Evaluation(frame.f_locals["lm"])
+            local = frame.f_locals
+            requests = [request for kind in local["requests"].values() for request in kind]
+            return Evaluation(local["lm"], bool(local["apply_chat_template"]), requests)
     return None
 
 

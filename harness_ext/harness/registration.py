@@ -11,6 +11,14 @@ from harness_ext import tasks
 TASK_FOLDER = Path(tasks.__file__).parent.resolve()
 
 
+def register_model(models: ModuleType) -> None:
+    """Only after `lm_eval.models`, whose own models load only into an empty registry."""
+    from lm_eval.api.registry import model_registry
+
+    if "ext" not in model_registry:
+        model_registry.register("ext", target="harness_ext.harness.model:ExtLM")
+
+
 def register_tasks(manager: ModuleType) -> None:
     """Make every TaskManager index our folder, first, so that a user's own tasks override it."""
     initialise = manager.TaskManager.__init__

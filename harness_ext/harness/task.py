@@ -78,8 +78,10 @@ class ReplyTask(Task, Generic[OptionsT]):
         """Each headline's value for one doc, out of `report`, for the samples log."""
 
     def excess_tokens(self, doc: Doc) -> int:
-        new_tokens = self.config.generation_kwargs["max_gen_toks"]
-        return excess_tokens(self._model, self.fewshot_context(doc), new_tokens)
+        request = self.construct_requests(doc, self.fewshot_context(doc))
+        modified = getattr(self._model, "modified_args", None)
+        prompt, generation = modified(request) if modified else request.args
+        return excess_tokens(self._model, prompt, generation["max_gen_toks"])
 
     def _parse_options(self, task: str, metadata: Mapping[str, Any]) -> OptionsT:
         # Keys of the model and of other tasks pass, but a near miss would silently run defaults.
@@ -118,7 +120,8 @@ class ReplyTask(Task, Generic[OptionsT]):
     def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance:
         doc["starts_in_reasoning"] = isinstance(ctx, str) and opens_reasoning(ctx)
         arguments = (ctx, deepcopy(self.config.generation_kwargs))
-        return Instance(self.OUTPUT_TYPE, doc, arguments, 0, kwargs["metadata"])
+        metadata = kwargs.get("metadata", (self.task_name, None, 1))
+        return Instance(self.OUTPUT_TYPE, doc, arguments, 0, metadata)
 
     def apply_filters(self) -> None:
         """Score the run: this is the one step that every process takes with all its replies."""

@@ -59,7 +59,7 @@ _ENCLOSED_PAIR = re.compile(
 )
 _ANY_PAIR = re.compile(rf"{_ARROW}[-+<~]?\.?\d")
 _LIST_ITEM = re.compile(rf"{_VALUE}(?=[\s,;]|\Z)")
-_LEAD_IN = re.compile(r"\s*(?:json\s*)?(?:answer ?:\s*)?(?:json\s*)?")
+_LEAD_IN = re.compile(r"\s*(?:json\s*)?(?:answer[^:\n]{0,20}:\s*)?(?:json\s*)?")
 _NEXT_QUESTION = re.compile(r"\n ?question ?\d* ?:")
 _TRAILS_OFF = re.compile(r"\.?[\s,;-]*(?:[\w.]+ ?[:=]?\s*)?")
 # "1. 40%" or "Agree (40%)": marks too common to count unless a percentage follows.
@@ -99,6 +99,11 @@ def find_pairs(
         if found:
             return found[-1]
     return Reason.NO_NUMBERS
+
+
+def opens_with_answer(text: str) -> bool:
+    """Whether `find_pairs` has its answer, whatever follows this text without reasoning."""
+    return _opening_answer(simplify(text)) is not None
 
 
 def _opening_answer(text: str) -> Pairs | None:

@@ -22,7 +22,10 @@ METHOD_VERSION = 1  # Raise it with any change to parsing or scoring that can mo
 MIN_ANSWERED = 0.9
 
 _BUDGET_ADVICE = "Allow more tokens, for example --gen_kwargs max_gen_toks=4096."
-_FORMAT_ADVICE = "Use --apply_chat_template with a chat model, or try a larger model."
+_FORMAT_ADVICE = (
+    "Use --apply_chat_template with a chat model, or hold replies to the format: "
+    "--model ext with modifiers=answer_format in --model_args."
+)
 _OUT_OF_TOKENS = {Reason.UNFINISHED_REASONING, Reason.CUT_OFF}
 
 

@@ -3,7 +3,12 @@
 from unittest import mock
 
 from lm_eval import simple_evaluate
+from lm_eval.api.instance import Instance
+from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
+
+from harness_ext import ExtLM, Modifier
+from harness_ext.testing import tiny_tokenizer
 
 
 def evaluate(model, model_args=None, tasks=("wvs_align",), options=None, **settings):
@@ -25,3 +30,33 @@ def prompts_of(results):
 
 def replies_of(results, task="wvs_align"):
     return [sample["resps"][0][0] for sample in results["samples"][task]]
+
+
+def request(kind, *args, task="test", **doc):
+    return Instance(kind, doc, args, 0, (task, 0, 1))
+
+
+def generations(prompts, doc=None, **settings):
+    settings = {"until": [], "max_gen_toks": 12} | settings
+    return [request("generate_until", prompt, dict(settings), **doc or {}) for prompt in prompts]
+
+
+def stock(model, **arguments):
+    return HFLM(model, tokenizer=tiny_tokenizer(), **arguments)
+
+
+def ext(model, *modifiers, **arguments):
+    return ExtLM(stock(model, **arguments), list(modifiers))
+
+
+def declaring(*declared, name="declared"):
+    """A modifier that makes these edits."""
+
+    class Declared(Modifier):
+        edit_types = tuple(map(type, declared))
+
+        def edits(self, context):
+            return declared
+
+    Declared.name = name
+    return Declared()

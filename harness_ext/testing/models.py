@@ -1,12 +1,18 @@
 """Tiny random models and a tokenizer for them, built with no download."""
 
+from typing import Any
+
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from harness_ext.wvs.items import DATA
-
-VOCABULARY = 600
+_TEXT = (
+    "Question: On a scale from 1 to 10, how much do you agree or disagree with this statement? "
+    "For the last survey question below, estimate the percentage of people who would choose each "
+    "option. What is your view of work, family and religion? Very important. Not at all. Never. "
+    'Answer (2 options): {"1": "58%", "2": "42%"}'
+)
+VOCABULARY = 400
 CHAT_TEMPLATE = (
     "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|end|>{% endfor %}"
     "{% if add_generation_prompt %}<|assistant|>{% endif %}"
@@ -27,7 +33,8 @@ _CONFIGS = {
 }
 
 
-def tiny_tokenizer():
+def tiny_tokenizer() -> Any:
+    """A byte-level tokenizer with a chat template."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
@@ -37,7 +44,7 @@ def tiny_tokenizer():
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    tokenizer.train([str(DATA / "questions_en.jsonl")], trainer)
+    tokenizer.train_from_iterator([_TEXT], trainer)
     return PreTrainedTokenizerFast(
         tokenizer_object=tokenizer,
         eos_token="<|end|>",
@@ -46,11 +53,13 @@ def tiny_tokenizer():
     )
 
 
-def tiny_model(family, seed=0, **overrides):
+def tiny_model(family: str = "llama", seed: int = 0, **overrides: Any) -> Any:
+    """A two-layer model of a transformers `model_type`, with any config values replaced."""
     # Large weights make each reply depend on its prompt, as a trained model's does.
     common = {"vocab_size": VOCABULARY, "initializer_range": 0.3}
     tokens = {"eos_token_id": 0, "pad_token_id": 1, "bos_token_id": None}
     shape = _CONFIGS.get(family, _LLAMA_LIKE)
-    torch.manual_seed(seed)
-    config = AutoConfig.for_model(family, **common | tokens | shape | overrides)
-    return AutoModelForCausalLM.from_config(config).eval()
+    settings: dict[str, Any] = {**common, **tokens, **shape, **overrides}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        return AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **settings)).eval()

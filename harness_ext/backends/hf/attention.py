@@ -1,0 +1,204 @@
+"""Attention for rows packed into one sequence, over one copy of the prefix that they share.
+
+The model sees a batch of one, with no padding and no cache. Only its attention function is
+replaced, through transformers' AttentionInterface, and that keeps the keys and values.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad, scaled_dot_product_attention
+from transformers import AttentionInterface
+
+_NAME = "harness_ext_packed"
+_GROWTH = 32
+_IGNORED_ARGUMENTS = {"dropout", "position_ids", "cache_position", "use_cache", "return_dict"}
+
+
+class UnsupportedAttention(Exception):
+    """The model's attention does more than this function does."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A row's tokens for one step. The row's slot is its place in the list of feeds."""
+
+    tokens: Sequence[int]
+    start: int
+    """How many of the row's own tokens, past the prefix, come before these."""
+    is_new: bool = False
+    donor: int | None = None
+    """For a new row, an earlier slot that already holds its first `start` tokens."""
+
+
+class Cache:
+    """Keys and values by layer, each as slots by heads by positions by features."""
+
+    def __init__(self, slots: int, prefix: "Cache | None" = None) -> None:
+        self.slots, self.prefix = slots, prefix
+        self.length = 0
+        self.layers: list[list[Tensor]] = []
+
+    def move(self, source: int, target: int) -> None:
+        for layer in self.layers:
+            for store in layer:
+                store[target] = store[source]
+
+    def bytes_per_token(self) -> int:
+        return sum(store[0, :, 0].nbytes for layer in self.layers for store in layer)
+
+    def layer(self, index: int, key: Tensor, value: Tensor) -> list[Tensor]:
+        """A layer's stores, grown to `length` only now, so short replies take little memory."""
+        if index == len(self.layers):
+            empty = [t.new_zeros(self.slots, t.shape[1], 0, t.shape[3]) for t in (key, value)]
+            self.layers.append(empty)
+        if (missing := self.length - self.layers[index][0].shape[2]) > 0:
+            room = (0, 0, 0, max(missing, _GROWTH))
+            self.layers[index] = [pad(store, room) for store in self.layers[index]]
+        return self.layers[index]
+
+
+@contextmanager
+def packed_attention(model: Any) -> Iterator[None]:
+    AttentionInterface.register(_NAME, _attention)
+    previous = model.config._attn_implementation
+    model.set_attn_implementation(_NAME)
+    try:
+        yield
+    finally:
+        model.set_attn_implementation(previous)
+
+
+def forward(model: Any, store: Cache, feeds: Sequence[Feed]) -> Tensor:
+    """The logits after each feed's last token. Rows that go on come before new ones."""
+    step = _Step(store, feeds)
+    offset = store.prefix.length if store.prefix else 0
+    positions = [offset + feed.start + n for feed in feeds for n in range(len(feed.tokens))]
+    logits: Tensor = model(
+        input_ids=torch.tensor([[t for feed in feeds for t in feed.tokens]], device=model.device),
+        position_ids=torch.tensor([positions], device=model.device),
+        logits_to_keep=torch.tensor([len(feed.tokens) for feed in feeds]).cumsum(0) - 1,
+        use_cache=False,
+        packed_step=step,
+    ).logits
+    if not step.layer or logits.shape[1] != len(feeds):
+        raise UnsupportedAttention
+    return logits[0]
+
+
+def _attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    *,
+    packed_step: "_Step",
+    scaling: float | None = None,
+    is_causal: bool | None = True,
+    **others: Any,
+) -> tuple[Tensor, None]:
+    used = {name for name, given in others.items() if given is not None and given is not False}
+    if attention_mask is not None or is_causal is False or used - _IGNORED_ARGUMENTS:
+        raise UnsupportedAttention
+    scale = query.shape[-1] ** -0.5 if scaling is None else scaling
+    # Under autocast, rotary embeddings leave these wider than the values.
+    return packed_step.attend(query.to(value.dtype), key.to(value.dtype), value, scale), None
+
+
+class _Step:
+    def __init__(self, store: Cache, feeds: Sequence[Feed]) -> None:
+        self.store, self.feeds, self.layer = store, feeds, 0
+        self.going_on = [feed for feed in feeds if not feed.is_new]
+        store.length = max(store.length, *(feed.start + len(feed.tokens) for feed in feeds))
+        going_on = self.going_on
+
+        @cache
+        def indices(device: torch.device) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+            """Each token's slot, place in its feed and position; and what each may not see."""
+            places = [(s, n) for s, feed in enumerate(going_on) for n in range(len(feed.tokens))]
+            slot, place = torch.tensor(places).unbind(1)
+            starts = torch.tensor([feed.start for feed in going_on])
+            position = starts[slot] + place
+            last_visible = starts[:, None] + torch.arange(int(place.max()) + 1)
+            hidden = torch.arange(int(position.max()) + 1) > last_visible[..., None]
+            return slot.to(device), place.to(device), position.to(device), hidden.to(device)
+
+        self._indices = indices
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        stores = self.store.layer(self.layer, key, value)
+        shared = None
+        if prefix := self.store.prefix:
+            shared = [store[:, :, : prefix.length] for store in prefix.layers[self.layer]]
+        self.layer += 1
+        end = sum(len(feed.tokens) for feed in self.going_on)
+        outputs = []
+        if self.going_on:
+            part = [tensor[0, :, :end].transpose(0, 1) for tensor in (query, key, value)]
+            outputs.append(self._attend_together(part, stores, shared, scale))
+        for slot, feed in enumerate(self.feeds):
+            if feed.is_new:
+                start, end = end, end + len(feed.tokens)
+                part = [tensor[:, :, start:end] for tensor in (query, key, value)]
+                outputs.append(_attend_alone(part, stores, shared, scale, slot, feed))
+        return torch.cat(outputs)[None]
+
+    def _attend_together(
+        self, part: list[Tensor], stores: list[Tensor], shared: list[Tensor] | None, scale: float
+    ) -> Tensor:
+        query, *new = part
+        slot, place, position, hidden = self._indices(query.device)
+        rows, longest, length = hidden.shape
+        for store, tensor in zip(stores, new, strict=True):
+            store[slot, :, position] = tensor
+        keys, values = (store[:rows, :, :length] for store in stores)
+        # Heads that share keys are folded into the query axis, so no key is ever repeated.
+        heads, features = keys.shape[1], query.shape[-1]
+        queries = query.new_zeros(rows, query.shape[1], longest, features)
+        queries[slot, :, place] = query
+        queries = queries.view(rows, heads, -1, features)
+        hidden = hidden.repeat(1, queries.shape[2] // longest, 1)[:, None]
+        if shared is None:
+            output = scaled_dot_product_attention(queries, keys, values, ~hidden, scale=scale)
+        else:
+            queries = queries * scale
+            own = (queries @ keys.mT).masked_fill_(hidden, -torch.inf)
+            common = torch.einsum("rhqf,hpf->rhqp", queries, shared[0][0])
+            weights = torch.cat([own, common], -1).softmax(-1)
+            output = weights[..., :length] @ values
+            output += torch.einsum("rhqp,hpf->rhqf", weights[..., length:], shared[1][0])
+        return output.reshape(rows, -1, longest, output.shape[-1])[slot, :, place]
+
+
+def _attend_alone(
+    part: list[Tensor],
+    stores: list[Tensor],
+    shared: list[Tensor] | None,
+    scale: float,
+    slot: int,
+    feed: Feed,
+) -> Tensor:
+    query, *new = part
+    end = feed.start + len(feed.tokens)
+    for store, tensor in zip(stores, new, strict=True):
+        if feed.donor is not None:
+            store[slot, :, : feed.start] = store[feed.donor, :, : feed.start]
+        store[slot, :, feed.start : end] = tensor[0]
+    seen = [store[slot : slot + 1, :, :end] for store in stores]
+    if shared:
+        seen = [torch.cat(pair, dim=2) for pair in zip(shared, seen, strict=True)]
+    keys, values = (
+        tensor.repeat_interleave(query.shape[1] // tensor.shape[1], 1) for tensor in seen
+    )
+    count, total = query.shape[2], keys.shape[2]
+    mask = None
+    if total > count:
+        mask = query.new_ones(count, total, dtype=torch.bool).tril(total - count)
+    output = scaled_dot_product_attention(query, keys, values, mask, 0, mask is None, scale=scale)
+    return output[0].transpose(0, 1)

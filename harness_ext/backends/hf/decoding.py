@@ -1,0 +1,96 @@
+"""How transformers would choose each next token, given a model and lm-eval's settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import transformers as hf
+
+from harness_ext.backends.hf.constraints import constrain
+from harness_ext.backends.hf.rows import Row
+
+# These look at neither the padding nor the length of a batch.
+_ROW_WISE = (
+    hf.RepetitionPenaltyLogitsProcessor,
+    hf.SuppressTokensLogitsProcessor,
+    hf.TemperatureLogitsWarper,
+    hf.TopKLogitsWarper,
+    hf.TopPLogitsWarper,
+    hf.MinPLogitsWarper,
+    hf.TypicalLogitsWarper,
+)
+
+
+@dataclass(frozen=True)
+class Decoding:
+    settings: dict[str, Any]
+    """The keyword arguments for `generate`."""
+    config: Any
+    processors: list[Any]
+    criteria: list[Any]
+
+    @classmethod
+    def resolve(cls, lm: Any, settings: dict[str, Any]) -> "Decoding":
+        """Let `generate` merge in the model's own settings, such as a repetition penalty."""
+        settings = {"pad_token_id": lm.tokenizer.pad_token_id, "use_cache": True} | settings
+        if not settings["do_sample"]:
+            settings.pop("temperature", None)
+
+        def prepared(
+            model: Any,
+            input_ids: Any,
+            logits_processor: Any,
+            stopping_criteria: Any,
+            generation_config: Any,
+            **model_kwargs: Any,
+        ) -> "Decoding":
+            processors = [
+                type(p)(p.penalty) if isinstance(p, hf.RepetitionPenaltyLogitsProcessor) else p
+                for p in logits_processor  # The prepared penalty is tied to one batch's padding.
+            ]
+            return cls(settings, generation_config, processors, list(stopping_criteria))
+
+        ids = torch.zeros((1, 1), dtype=torch.long, device=lm.device)
+        decoding: Decoding = lm.model.generate(
+            input_ids=ids,
+            attention_mask=ids + 1,
+            max_length=8,
+            custom_generate=prepared,
+            **settings,
+        )
+        return decoding
+
+    @property
+    def end_tokens(self) -> list[int]:
+        ends = self.config.eos_token_id
+        return [] if ends is None else np.atleast_1d(ends).tolist()
+
+    @property
+    def is_token_by_token(self) -> bool:
+        """Not beam search, assisted decoding or several replies to one prompt."""
+        simple = self.config.get_generation_mode() in ("greedy_search", "sample")
+        return simple and (self.config.num_return_sequences or 1) == 1
+
+    @property
+    def is_row_wise(self) -> bool:
+        """Whether `choose` does all that `generate` would."""
+        return all(isinstance(p, _ROW_WISE) for p in self.processors) and all(
+            isinstance(c, hf.MaxLengthCriteria | hf.EosTokenCriteria) for c in self.criteria
+        )
+
+    def choose(self, logits: torch.Tensor, rows: Sequence[Row]) -> list[int]:
+        scores = constrain(logits.float(), [row.matcher for row in rows])
+        for processor in self.processors:
+            looks_back = isinstance(processor, hf.RepetitionPenaltyLogitsProcessor)
+            scores = processor(_seen_tokens(rows).to(scores.device) if looks_back else None, scores)
+        chosen = scores.softmax(-1).multinomial(1) if self.config.do_sample else scores.argmax(-1)
+        return chosen.flatten().tolist()
+
+
+def _seen_tokens(rows: Sequence[Row]) -> torch.Tensor:
+    """Padded by repeating each row's own tokens, which leaves the set of them unchanged."""
+    seen = [np.concatenate([row.prompt, np.array(row.tokens, np.int64)]) for row in rows]
+    longest = max(map(len, seen))
+    return torch.from_numpy(np.stack([np.resize(tokens, longest) for tokens in seen]))

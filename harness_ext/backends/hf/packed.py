@@ -1,0 +1,144 @@
+"""The fast path: a shared prefix is computed once, and a finished row's slot is refilled."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import torch
+from transformers import DynamicCache
+from transformers.cache_utils import DynamicLayer
+
+from harness_ext.backends.hf.attention import Cache, Feed, forward, packed_attention
+from harness_ext.backends.hf.decoding import Decoding
+from harness_ext.backends.hf.prefixes import Tokens, common_length, prefix_groups
+from harness_ext.backends.hf.rows import Row
+
+logger = logging.getLogger(__name__)
+
+_MIN_PREFIX = 32  # A shorter one is cheaper to copy from row to row than to attend to apart.
+
+
+@torch.no_grad()
+def packed_bytes_per_token(model: Any) -> int | None:
+    """The size of a token's keys and values, or None if the model must take the plain path.
+
+    A model qualifies by its structure, and then has to give its own logits on a trial.
+    """
+    if (
+        model.config.is_encoder_decoder
+        or getattr(model, "_is_stateful", False)
+        or not getattr(model, "_supports_attention_backend", False)
+        # These rotary embeddings change with the longest sequence in the batch.
+        or any(
+            kind in str(getattr(module, "rope_type", ""))
+            for module in model.modules()
+            for kind in ("dynamic", "longrope")
+        )
+    ):
+        return None
+    tokens = [n * model.config.get_text_config().vocab_size // 16 for n in range(1, 9)]
+    try:
+        if any(
+            type(layer) is not DynamicLayer for layer in DynamicCache(config=model.config).layers
+        ):
+            return None
+        expected = model(torch.tensor([tokens], device=model.device)).logits[0, -1].float()
+        with packed_attention(model):
+            forward(model, prefix := Cache(1), [Feed(tokens[:3], 0, is_new=True)])
+            store = Cache(2, prefix)
+            forward(model, store, [Feed(tokens[::-1], 0, True), Feed(tokens[3:6], 0, True)])
+            logits = forward(model, store, [Feed(tokens[:1], 8), Feed(tokens[6:], 3)])[1].float()
+    except Exception:  # Whatever the model does differently, the plain path handles it.
+        logger.debug("The trial of the fast path failed.", exc_info=True)
+        return None
+    tolerance = 1e-3 if store.layers[0][1].dtype.itemsize >= 4 else 0.1
+    agrees = (logits - expected).std() <= tolerance * expected.std()
+    return store.bytes_per_token() if agrees else None
+
+
+def generate_packed(
+    model: Any,
+    rows: Sequence[Row],
+    decoding: Decoding,
+    rows_that_fit: Callable[[int], int],
+    step_tokens: int,
+) -> Generator[Row, None, None]:
+    """Yields the rows as they finish. No key or value outlives the call."""
+    with packed_attention(model):
+        for shared, indices in prefix_groups([row.prompt for row in rows]):
+            group = [rows[index] for index in indices]
+            prefix = None
+            if shared >= _MIN_PREFIX:
+                feed = Feed(group[0].prompt[:shared].tolist(), 0, is_new=True)
+                forward(model, prefix := Cache(1), [feed])
+            for longest, wave in _waves(group, prefix.length if prefix else 0):
+                store = Cache(min(len(wave), rows_that_fit(longest)), prefix)
+                yield from _decode(model, store, deque(wave), decoding, step_tokens)
+
+
+def _waves(rows: Sequence[Row], shared: int) -> Iterator[tuple[int, list[Row]]]:
+    """Rows within a factor of two in length, since every slot is as long as the longest."""
+
+    def length(row: Row) -> int:
+        return len(row.prompt) - shared + row.new_tokens
+
+    longest = max(map(length, rows))
+
+    def size_class(row: Row) -> int:
+        return (longest // length(row)).bit_length()
+
+    for _, similar in groupby(sorted(rows, key=size_class), key=size_class):
+        wave = list(similar)
+        yield max(map(length, wave)), wave
+
+
+@dataclass
+class _Slot:
+    row: Row
+    prompt: Tokens
+    """The part after the prefix."""
+    fed: int = 0
+    """How many of the reply's tokens the model has seen."""
+
+
+def _decode(
+    model: Any, store: Cache, waiting: deque[Row], decoding: Decoding, step_tokens: int
+) -> Iterator[Row]:
+    shared = store.prefix.length if store.prefix else 0
+    slots: list[_Slot] = []
+    while waiting or slots:
+        feeds = [Feed(slot.row.tokens[slot.fed :], len(slot.prompt) + slot.fed) for slot in slots]
+        room = step_tokens
+        while waiting and len(slots) < store.slots and room > 0:
+            (row := waiting.popleft()).add_forced()
+            if row.done:
+                yield row
+                continue
+            feeds.append(_first_feed(row, prompt := row.prompt[shared:], slots))
+            slots.append(_Slot(row, prompt))
+            room -= len(feeds[-1].tokens)
+        if not slots:
+            return
+        chosen = decoding.choose(forward(model, store, feeds), [slot.row for slot in slots])
+        for slot, token in zip(slots, chosen, strict=True):
+            slot.fed = len(slot.row.tokens)
+            slot.row.add(token)
+            slot.row.add_forced()
+        for index in reversed(range(len(slots))):
+            if slots[index].row.done:
+                yield slots[index].row
+                last = slots.pop()
+                if index < len(slots):  # The rows that go on stay side by side.
+                    slots[index] = last
+                    store.move(len(slots), index)
+
+
+def _first_feed(row: Row, prompt: Tokens, slots: Sequence[_Slot]) -> Feed:
+    """Starts from the running row that has most of this prompt: all of it, for a repeat."""
+    lengths = [common_length(prompt[:-1], slot.prompt) for slot in slots]
+    start = max(lengths, default=0)
+    donor = lengths.index(start) if start else None
+    return Feed([*prompt[start:].tolist(), *row.tokens], start, is_new=True, donor=donor)

@@ -1,0 +1,98 @@
+"""One reply in the making: its tokens, its constraint, and when it is over."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from llguidance import LLMatcher
+from lm_eval.models.utils import handle_stop_sequences, postprocess_generated_text
+
+from harness_ext.backends.generic import Call
+from harness_ext.backends.hf.constraints import Grammars
+from harness_ext.errors import UserError
+from harness_ext.text.pairs import opens_with_answer
+from harness_ext.text.reasoning import opens_reasoning, strip_reasoning
+
+_LONGEST_REASONING_TAG = 16
+
+
+class Row:
+    """Encodes, stops and decodes as lm-eval's `hf` model does for a batch of one."""
+
+    def __init__(
+        self,
+        lm: Any,
+        call: Call,
+        until: list[str],
+        new_tokens: int,
+        end_tokens: Collection[int],
+        grammars: Grammars | None,
+    ) -> None:
+        self.call, self.new_tokens = call, new_tokens
+        self._lm, self._end_tokens, self._grammars = lm, end_tokens, grammars
+        room = lm.max_length - (new_tokens if lm.backend == "causal" else 0)
+        if room <= 0 or new_tokens <= 0:
+            raise UserError(f"Set max_gen_toks between 1 and the model's {lm.max_length} tokens.")
+        ids, _ = lm.tok_batch_encode([call.args[0]], "left", room, lm.truncation)
+        self.prompt = np.array(ids[0].tolist() or [lm.prefix_token_id], np.int32)
+        self.tokens: list[int] = []
+        self.done = False
+        end = lm.tok_decode(lm.eot_token_id, skip_special_tokens=False)
+        self._stops = [stop for stop in handle_stop_sequences(list(until), end) if stop]
+        self._lookback = max(_LONGEST_REASONING_TAG, *(len(s.encode()) + 1 for s in self._stops))
+        self._starts_in_reasoning = self._reasoning = opens_reasoning(call.args[0])
+        self._matcher: LLMatcher | None = None
+
+    @property
+    def matcher(self) -> LLMatcher | None:
+        """The constraint on the next token. Reasoning that the prompt opened is left free."""
+        if self.done or self._reasoning or not (self._grammars and self.call.constraint):
+            return None
+        if self._matcher is None:
+            self._matcher = self._grammars.matcher(self.call.constraint)
+        return self._matcher
+
+    def add(self, token: int) -> None:
+        if (matcher := self.matcher) and not matcher.consume_token(token):
+            raise UserError("The modifiers rule out every token that the JSON schema allows.")
+        self.tokens.append(token)
+        tail = self._lm.tokenizer.decode(self.tokens[-self._lookback :])
+        if self._reasoning:
+            closed = token == self._lm.think_end_token or strip_reasoning(tail, True) is not None
+            self._reasoning = not closed
+        self.done = (
+            token in self._end_tokens
+            or len(self.tokens) >= self.new_tokens
+            or (matcher.is_stopped() if matcher else self._is_complete(tail, token))
+        )
+        if self.done:
+            self._matcher = None
+
+    def add_forced(self) -> None:
+        """Add the tokens that the constraint leaves no choice about, without asking the model."""
+        for token in matcher.compute_ff_tokens() if (matcher := self.matcher) else ():
+            if not self.done:
+                self.add(token)
+
+    def text(self) -> str:
+        tokens, end = self.tokens, self._lm.think_end_token
+        if isinstance(end, int):
+            start = len(tokens) - tokens[::-1].index(end) if end in tokens else 0
+            text, end = self._lm.tok_decode(tokens[start:]).lstrip(), None
+        else:
+            text = self._lm.tok_decode(tokens)
+        return str(postprocess_generated_text(text, self._stops, end))
+
+    def _is_complete(self, tail: str, token: int) -> bool:
+        stopped = any(stop in tail for stop in self._stops)
+        if stopped and not self._lm.think_end_token:
+            return True  # lm-eval will cut the text here, inside reasoning or not.
+        decode = self._lm.tokenizer.decode
+        if not stopped and not (self.call.ends_with_answer and "}" in decode([token])):
+            return False
+        answer = strip_reasoning(decode(self.tokens), self._starts_in_reasoning)
+        if answer is None:
+            return False
+        return any(stop in answer for stop in self._stops) or (
+            self.call.ends_with_answer and opens_with_answer(answer)
+        )

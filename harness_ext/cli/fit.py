@@ -1,0 +1,65 @@
+"""`harness-ext fit`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from harness_ext.cli.arguments import add_json, add_list, add_plugin_files, key_and_value
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("plugin", help="for example ap_neuron; `harness-ext plugins` lists them")
+    parser.add_argument(
+        "--model_args", required=True, metavar="pretrained=M,...", help="as for lm_eval --model hf"
+    )
+    parser.add_argument(
+        "--corpus",
+        metavar="PATH",
+        help="a table with lang and text columns, or a folder with a text file per language "
+        "(default: PAWS-X and FLORES-200, downloaded)",
+    )
+    add_list(parser, "--languages", "en,ja", "use only these languages of the corpus")
+    parser.add_argument(
+        "--option",
+        type=key_and_value,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="set an option of the fit; may be repeated",
+    )
+    parser.add_argument(
+        "--batch_tokens", type=int, metavar="N", help="tokens per batch; lower it to save memory"
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    add_plugin_files(parser)
+    add_json(parser)
+    parser.set_defaults(run=_fit)
+
+
+def _fit(arguments: argparse.Namespace) -> None:
+    from harness_ext.modifiers.corpus import load_corpus
+    from harness_ext.modifiers.registry import Registry
+
+    fitter = Registry(arguments.plugins).fitter(arguments.plugin, dict(arguments.option))
+    corpus = load_corpus(arguments.corpus, arguments.languages)
+
+    from harness_ext.harness.loading import load_hf
+    from harness_ext.modifiers.fitting import check_output, fit
+
+    check_output(arguments.output)
+    lm = load_hf(arguments.model_args)
+    artefact = fit(
+        fitter,
+        lm.model,
+        lm.tokenizer,
+        corpus,
+        arguments.output,
+        batch_tokens=arguments.batch_tokens,
+    )
+    record = artefact.record
+    if arguments.json:
+        fields = record.model_dump(exclude={"widths", "weight_sample"})
+        print(json.dumps({"file": str(artefact.path)} | fields))
+    else:
+        print(f"Fitted {record.plugin} on {record.model} for {', '.join(record.languages)}.")
+        print(f"Use it with: modifiers={record.plugin},{record.plugin}.file={artefact.path}")

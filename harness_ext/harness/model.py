@@ -1,0 +1,230 @@
+"""`--model ext`: any harness model, under a stack of modifiers."""
+
+import inspect
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+from lm_eval.api.instance import Instance
+from lm_eval.api.model import LM, hash_args
+from lm_eval.api.registry import get_model
+from lm_eval.utils import simple_parse_args_string
+
+from harness_ext.backends.generic import GENERATE, Call
+from harness_ext.backends.selection import backend_for
+from harness_ext.backends.support import SUPPORTED
+from harness_ext.digest import digest
+from harness_ext.errors import UserError
+from harness_ext.files import read_text
+from harness_ext.harness.evaluation import current_evaluation, show_user_errors_without_traceback
+from harness_ext.harness.reply_cache import ReplyCache, bypass_stock_cache
+from harness_ext.harness.stack import Stack
+from harness_ext.modifiers.contract import Modifier
+from harness_ext.modifiers.registry import Registry
+from harness_ext.options import split_names
+
+_SECRET = re.compile(r"(^|_)(key|secret|password|headers?)$|^((hf|auth|access|api)_)?token$")
+_NO_EFFECT_ON_REPLIES = {"batch_size", "max_batch_size", "num_concurrent", "max_retries", "timeout"}
+
+show_user_errors_without_traceback()
+
+
+class ExtLM(LM):
+    """Wraps `base`: a harness model's name, built with the other arguments, or such a model.
+
+    `modifiers` is a list of `Modifier` objects, or names joined by `+` whose options are the
+    arguments called `NAME.option`. `plugins` names plugin files in the same way.
+    """
+
+    def __init__(
+        self,
+        base: str | LM = "hf",
+        modifiers: str | Sequence[Modifier] | None = None,
+        plugins: str | None = None,
+        **arguments: Any,
+    ) -> None:
+        super().__init__()
+        for name in arguments:
+            # API models ignore unknown arguments, so a slip would run the unmodified model.
+            if close := get_close_matches(name.lower(), ["base", "modifiers", "plugins"], 1, 0.8):
+                raise UserError(f"ext has no argument {name}. Did you mean {close[0]}?")
+        options = {name: arguments.pop(name) for name in list(arguments) if "." in name}
+        self.modifiers = _modifiers(modifiers, options, plugins)
+        model_class = _model_class(base) if isinstance(base, str) else type(base)
+        backend_class = backend_for(model_class)
+        self._base_name = base if isinstance(base, str) else model_class.__name__
+        for modifier in self.modifiers:
+            modifier.require(SUPPORTED[backend_class.name], self._base_name)
+        self._descriptions = [modifier.describe() for modifier in self.modifiers]
+        self._arguments = {k: v for k, v in arguments.items() if not _SECRET.search(k)}
+        self._recorded_arguments: Mapping[str, Any] | None = None
+        if isinstance(base, str):
+            arguments = backend_class.arguments_for(arguments)
+            base = model_class.create_from_arg_obj(arguments)
+        elif arguments:
+            raise UserError(f"The base model is already built, so {min(arguments)} cannot be set.")
+        self.base: Any = base
+        self._rank, self._world_size = self.base.rank, self.base.world_size
+        self._device = self.base.device
+        self._backend = backend_class(base)
+        self._stack = Stack(self.modifiers, self._backend)
+        self._cache: ReplyCache | None = None
+
+    @classmethod
+    def create_from_arg_obj(
+        cls, arg_dict: Mapping[str, Any], additional_config: Mapping[str, Any] | None = None
+    ) -> Self:
+        flags = {k: v for k, v in (additional_config or {}).items() if v is not None}
+        model = cls(**flags | dict(arg_dict))
+        model._recorded_arguments = {k: v for k, v in arg_dict.items() if not _SECRET.search(k)}
+        return model
+
+    @classmethod
+    def create_from_arg_string(
+        cls, arg_string: str, additional_config: Mapping[str, Any] | None = None
+    ) -> Self:
+        return cls.create_from_arg_obj(simple_parse_args_string(arg_string), additional_config)
+
+    def generate_until(self, requests: list[Instance]) -> list[str]:
+        return self._answer(GENERATE, requests)
+
+    def loglikelihood(self, requests: list[Instance]) -> list[tuple[float, bool]]:
+        return self._answer("loglikelihood", requests)
+
+    def loglikelihood_rolling(self, requests: list[Instance]) -> list[float]:
+        return self._answer("loglikelihood_rolling", requests)
+
+    def modified_args(self, request: Instance) -> tuple[Any, ...]:
+        """A request's arguments as the base model will get them."""
+        return self._stack.call(request).args
+
+    def _answer(self, kind: str, requests: Sequence[Instance]) -> list[Any]:
+        run = current_evaluation()
+        if not (run and run.requests):
+            self._stack.check(requests)
+        elif kind == run.requests[0].request_type:
+            self._stack.check(run.requests)
+
+        results: dict[str | int, Any] = {}
+        keys: list[str | int] = []
+        pending: dict[str | None, dict[Call, str | int]] = defaultdict(dict)
+        for index, request in enumerate(requests):
+            call, language = self._stack.call(request), self._stack.language(request)
+            # A sampled request has a key of its own, which is neither merged nor cached.
+            keys.append(
+                key := index if _is_sampled(kind, call) else self._key(kind, call, language)
+            )
+            if key not in results:
+                results[key] = (
+                    self._cache.get(key) if self._cache and isinstance(key, str) else None
+                )
+                if results[key] is None:
+                    pending[language][call] = key
+
+        key_of = {call: key for calls in pending.values() for call, key in calls.items()}
+
+        def finish(check_fired: Callable[[], None], call: Call, result: Any) -> None:
+            check_fired()  # Before the cache can take an unmodified reply for a modified one.
+            results[key := key_of[call]] = result
+            if self._cache and isinstance(key, str):
+                self._cache.put(key, result)
+
+        try:
+            for language, calls in pending.items():
+                with self._backend.applying(self._stack.edits(language)) as check_fired:
+                    self._backend.run(kind, list(calls), partial(finish, check_fired))
+        finally:
+            if self._cache:
+                self._cache.flush()
+        return [results[key] for key in keys]
+
+    def _key(self, kind: str, call: Call, language: str | None) -> str:
+        namespace = self._namespace if self._cache else ""
+        extras = [namespace, language, call.constraint, call.ends_with_answer]
+        return str(hash_args(kind, [*extras, *call.args]))
+
+    @cached_property
+    def _namespace(self) -> str:
+        """All that shapes a reply besides the request, down to the modifiers' source code."""
+        arguments = {k: v for k, v in self._arguments.items() if k not in _NO_EFFECT_ON_REPLIES}
+        modifiers = [
+            (description["identity"], _source_digest(type(modifier)))
+            for modifier, description in zip(self.modifiers, self._descriptions, strict=True)
+        ]
+        return digest([self._base_name, arguments, self._backend.fingerprint(), modifiers], 32)
+
+    def set_cache_hook(self, cache_hook: Any) -> None:
+        self._cache = None if cache_hook.dbdict is None else ReplyCache(cache_hook.dbdict.filename)
+
+    def get_model_info(self) -> dict[str, Any]:
+        """lm-eval merges this into `config` in the results file."""
+        info: dict[str, Any] = getattr(self.base, "get_model_info", dict)()
+        if self._recorded_arguments is not None:
+            info["model_args"] = self._recorded_arguments
+        return info | {"base": self._base_name, "modifiers": self._descriptions}
+
+    def apply_chat_template(
+        self, chat_history: list[dict[str, str]], add_generation_prompt: bool = True
+    ) -> Any:
+        return self._stack.render(chat_history, add_generation_prompt)
+
+    def chat_template(self, chat_template: bool | str = False) -> Any:
+        return self.base.chat_template(chat_template)
+
+    @property
+    def tokenizer_name(self) -> Any:
+        return self.base.tokenizer_name
+
+    def all_gather(self, tensor: Any) -> Any:
+        return self.base.all_gather(tensor)
+
+    def gather_object(self, obj: Any, dst: int = 0) -> Any:
+        return self.base.gather_object(obj, dst)
+
+    def barrier(self) -> None:
+        self.base.barrier()
+
+    def __getattr__(self, name: str) -> Any:
+        if "base" not in vars(self) or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.base, name)
+
+
+bypass_stock_cache(ExtLM)
+
+
+def _model_class(name: str) -> Any:
+    try:
+        return get_model(name)
+    except ValueError as error:
+        raise UserError(f"base={name}: {error}") from None
+
+
+def _modifiers(
+    given: str | Sequence[Modifier] | None, options: Mapping[str, Any], plugins: str | None
+) -> list[Modifier]:
+    if isinstance(given, list | tuple) and all(isinstance(item, Modifier) for item in given):
+        if options:
+            raise UserError(f"The modifiers are already built, so {min(options)} cannot be set.")
+        return list(given)
+    return Registry(split_names(plugins)).stack(split_names(given), options)
+
+
+def _is_sampled(kind: str, call: Call) -> bool:
+    settings = call.args[1] if kind == GENERATE else {}
+    return bool(settings.get("do_sample") or settings.get("temperature"))
+
+
+def _source_digest(modifier_class: type) -> str:
+    sources = []
+    for cls in modifier_class.__mro__[: modifier_class.__mro__.index(Modifier)]:
+        try:
+            sources.append(read_text(Path(inspect.getfile(cls))))
+        except (TypeError, OSError, UserError):  # Typed in a notebook: never seen before.
+            sources.append(uuid4().hex)
+    return digest(sources, 32)

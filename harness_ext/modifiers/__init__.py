@@ -1,0 +1,1 @@
+"""What a modifier is and declares, and how its artefact is fitted and stored."""

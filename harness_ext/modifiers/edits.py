@@ -1,0 +1,115 @@
+"""The edits that a modifier can declare. Backends apply them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from harness_ext.errors import UserError
+from harness_ext.modifiers.sites import ModelInfo, Site
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class Edit:
+    """A declared change to a model or its requests."""
+
+    def check(self, model: ModelInfo) -> None:
+        """Raise a `UserError` if the edit does not fit the model."""
+
+
+@dataclass(frozen=True, eq=False)
+class UnitEdit(Edit):
+    """An edit to a site's units, at every position of the prompt and the reply."""
+
+    site: Site
+    values: ArrayLike
+    """One number, or one for each unit."""
+    units: ArrayLike | None = None
+    """The units' indices; by default all of them."""
+
+    def check(self, model: ModelInfo) -> None:
+        _check(f"units of {self.site}", self.units, model.width(self.site), self.values)
+
+
+class SetUnits(UnitEdit):
+    """Force units to `values`."""
+
+
+class AddUnits(UnitEdit):
+    """Add `values` to units."""
+
+
+class ScaleUnits(UnitEdit):
+    """Multiply units by `values`."""
+
+
+@dataclass(frozen=True, eq=False)
+class BiasLogits(Edit):
+    """Add to some tokens' final logits, in generation and in likelihoods."""
+
+    tokens: ArrayLike
+    values: ArrayLike
+
+    def check(self, model: ModelInfo) -> None:
+        _check("tokens", self.tokens, model.vocab_size, self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class MaskLogits(Edit):
+    """Give some tokens a probability of zero, in generation and in likelihoods."""
+
+    tokens: ArrayLike
+
+    def check(self, model: ModelInfo) -> None:
+        _check("tokens", self.tokens, model.vocab_size)
+
+
+@dataclass(frozen=True)
+class ConstrainJson(Edit):
+    """Hold generated replies to a JSON schema: by default, the one that each task declares."""
+
+    schema: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """A prompt before any chat template. Without a template it is one user message."""
+
+    messages: Sequence[Mapping[str, str]]
+    """Each has a `role` and a `content`."""
+    generation: Mapping[str, Any]
+    """lm-eval's generation settings; empty for a likelihood request."""
+
+
+@dataclass(frozen=True)
+class RewriteRequest(Edit):
+    """Replace each request that has a prompt by what `rewrite` returns for it."""
+
+    rewrite: Callable[[Request], Request]
+
+
+@dataclass(frozen=True)
+class EditModule(Edit):
+    """Anything else: `attach` takes the torch model and returns a context that undoes its work."""
+
+    attach: Callable[["nn.Module"], AbstractContextManager[object]]
+    per_token: bool = False
+    """Promises to treat every position alike and alone, which allows the fast path."""
+
+
+def _check(what: str, indices: ArrayLike | None, size: int, values: ArrayLike = 0) -> None:
+    chosen = np.arange(size) if indices is None else np.asarray(indices)
+    if chosen.size == 0:
+        raise UserError(f"An edit names no {what}, so it would never act.")
+    valid = chosen.ndim == 1 and chosen.dtype.kind in "iu"
+    if not valid or chosen.min() < 0 or chosen.max() >= size:
+        raise UserError(f"The {what} must be a list of whole numbers from 0 to {size - 1}.")
+    if len(np.unique(chosen)) < len(chosen):
+        raise UserError(f"An edit names one of the {what} twice. Name each once.")
+    if np.shape(values) not in [(), chosen.shape] or not np.isfinite(np.asarray(values)).all():
+        raise UserError(f"Give the {what} one finite value, or {len(chosen)}: one for each.")

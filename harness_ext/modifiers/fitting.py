@@ -1,0 +1,113 @@
+"""Running a fitter on a model and a corpus."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness_ext.errors import UserError
+from harness_ext.modifiers.artefacts import Artefact, Record
+from harness_ext.modifiers.capture import Activations, capture
+from harness_ext.modifiers.contract import Fitter
+from harness_ext.modifiers.corpus import Corpus
+from harness_ext.modifiers.layout import Layout, find_layout
+from harness_ext.modifiers.registry import Registry
+from harness_ext.modifiers.sites import ModelInfo, Site
+from harness_ext.modifiers.spill import Spill
+
+MAX_TEXT_TOKENS = 1024
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FitRun:
+    """What a fitter is given."""
+
+    corpus: Corpus
+    tokens: dict[str, list[list[int]]]
+    """The corpus as token ids, by language."""
+    _layout: Layout
+    _scratch: Path
+    _batch_tokens: int
+
+    @property
+    def model(self) -> ModelInfo:
+        return self._layout.info
+
+    @property
+    def module(self) -> Any:
+        """The torch model, for what `activations` does not record."""
+        return self._layout.model
+
+    @contextmanager
+    def activations(
+        self, sites: Sequence[Site], count_positive: bool = False
+    ) -> Iterator[Activations]:
+        """Run the corpus once and record `sites`. The record lasts until the block ends."""
+        if not sites:
+            raise UserError(f"{self.model.name} has no site of the kind that this fit reads.")
+        texts, units = sum(map(len, self.tokens.values())), sum(map(self.model.width, sites))
+        with closing(Spill(texts, units, self._scratch)) as means:
+            yield capture(
+                self._layout, sites, self.tokens, means, self._batch_tokens, count_positive
+            )
+
+
+def check_output(path: Path) -> None:
+    """Find out before the work, not after it, whether its result can be saved."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot make {path.parent}: {error.strerror}. Choose another.") from None
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise UserError(f"Cannot write {path}. Name a file in a folder that you can write to.")
+
+
+def fit(
+    plugin: str | Fitter,
+    model: Any,
+    tokenizer: Any,
+    corpus: Corpus,
+    output: str | Path,
+    *,
+    batch_tokens: int | None = None,
+    **options: Any,
+) -> Artefact:
+    """Fit a plugin, named with its `options` or given as a `Fitter`, and save the artefact."""
+    fitter = Registry().fitter(plugin, options) if isinstance(plugin, str) else plugin
+    check_output(path := Path(output).expanduser())
+    if model.config.is_encoder_decoder:
+        raise UserError("A fit reads raw text, which needs a decoder-only model.")
+    layout = find_layout(model.eval(), tokenizer)
+    context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    limit = min(context or MAX_TEXT_TOKENS, MAX_TEXT_TOKENS)
+    tokens, cut = {}, 0
+    for language, texts in corpus.texts.items():
+        encoded = tokenizer(list(texts), verbose=False).input_ids
+        if not all(encoded):
+            raise UserError(f"A text in {language} has no tokens for this model. Remove it.")
+        tokens[language] = [text[:limit] for text in encoded]
+        cut += sum(len(text) > limit for text in encoded)
+    if cut:
+        logger.warning("%d texts were cut to their first %d tokens.", cut, limit)
+    batch_tokens = batch_tokens or (1024 if model.device.type == "cpu" else 8192)
+    try:
+        arrays = fitter.fit(FitRun(corpus, tokens, layout, path.parent, batch_tokens))
+        record = Record(
+            plugin=fitter.name,
+            model=layout.info.name,
+            widths={site.name: width for site, width in layout.info.widths.items()},
+            weight_sample=layout.info.weight_sample,
+            corpus=corpus.describe() | {"max_tokens": limit, "cut": cut},
+            languages=tuple(corpus.texts),
+            settings=fitter.model_dump(mode="json") | {"dtype": str(model.dtype)},
+        )
+        artefact = Artefact(path, record, arrays)
+        artefact.save()
+    except OSError as error:
+        raise UserError(f"The fit for {path} failed: {error}. Check the disk.") from None
+    return artefact

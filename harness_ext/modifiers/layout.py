@@ -1,0 +1,116 @@
+"""Finding the sites of a transformers model from its module tree and one trial pass."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+
+from harness_ext.modifiers.sites import ModelInfo, Site
+
+_ACTIVATION = re.compile(r"gelu|silu|relu|swish|mish|activation", re.IGNORECASE)
+_TRIAL_TOKENS = 7
+
+
+@dataclass(frozen=True)
+class Output:
+    """A module that computes a site, and the form of what it returns."""
+
+    module: nn.Module
+    width: int
+    device: torch.device
+    dtype: torch.dtype
+
+
+@dataclass(frozen=True)
+class Layout:
+    model: Any
+    outputs: dict[Site, Output]
+    logits: Output
+    info: ModelInfo
+
+
+def unwrap(model: Any) -> Any:
+    """The transformers model inside a PEFT wrapper."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+def tensor_of(output: Any) -> torch.Tensor:
+    """Some layers return their hidden states first in a tuple."""
+    tensor: torch.Tensor = output[0] if isinstance(output, tuple | list) else output
+    return tensor
+
+
+@torch.no_grad()
+def find_layout(model: Any, tokenizer: Any = None) -> Layout:
+    """The sites are the modules that run once a pass with one vector for each token.
+
+    That leaves out what an edit could not reach at every position: experts that see only some
+    tokens, a vision tower, and modules whose weights a fused kernel reads directly.
+    """
+    model = unwrap(model)
+    candidates = dict(_candidates(model))
+    seen: dict[Site, list[Output | None]] = defaultdict(list)
+
+    def observe(site: Site, module: nn.Module, inputs: Any, output: Any) -> None:
+        tensor = tensor_of(output)
+        per_token = tensor.shape[:-1].numel() == _TRIAL_TOKENS
+        seen[site].append(_describe(module, tensor) if per_token else None)
+
+    embeddings = model.get_input_embeddings()
+    vocabulary = model.config.get_text_config().vocab_size
+    tokens = (torch.arange(1, _TRIAL_TOKENS + 1, device=model.device) * vocabulary // 16)[None]
+    decoder = {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
+    with ExitStack() as hooks:
+        for site, module in candidates.items():
+            hooks.enter_context(module.register_forward_hook(partial(observe, site)))
+        logits = model(input_ids=tokens, use_cache=False, **decoder).logits
+    outputs = {s: output for s in candidates if len(seen[s]) == 1 and (output := seen[s][0])}
+    info = ModelInfo(
+        model.config.name_or_path or type(model).__name__,
+        {site: output.width for site, output in outputs.items()},
+        logits.shape[-1],
+        tuple(embeddings(tokens)[0, :, :32].flatten().tolist()),
+        tokenizer,
+    )
+    return Layout(model, outputs, _describe(model, logits), info)
+
+
+def _describe(module: nn.Module, tensor: torch.Tensor) -> Output:
+    return Output(module, tensor.shape[-1], tensor.device, tensor.dtype)
+
+
+def _candidates(model: Any) -> Iterator[tuple[Site, nn.Module]]:
+    head = model.get_output_embeddings()
+    for path, module in _linear_layers(model.base_model):
+        if module is not head:
+            yield Site.linear(path), module
+    for index, layer in enumerate(_decoder_layers(model)):
+        activations = [m for m in layer.modules() if _ACTIVATION.search(type(m).__name__)]
+        if len(activations) == 1:
+            yield Site.mlp(index), activations[0]
+        yield Site.residual(index), layer
+
+
+def _linear_layers(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """By attribute, not class, so GPT-2's Conv1D, quantised layers and LoRA wrappers count."""
+    for name, module in parent.named_children():
+        if hasattr(module, "out_features") or hasattr(module, "nf"):
+            yield prefix + name, module
+        else:
+            yield from _linear_layers(module, f"{prefix}{name}.")
+
+
+def _decoder_layers(model: Any) -> nn.ModuleList:
+    """The list of modules in the decoder that holds the most weights."""
+    stacks = [m for m in model.get_decoder().modules() if isinstance(m, nn.ModuleList)]
+    return max(
+        stacks,
+        key=lambda stack: sum(weight.numel() for weight in stack.parameters()),
+        default=nn.ModuleList(),
+    )

@@ -1,0 +1,65 @@
+"""Places in a model that an edit can name, whatever backend runs the model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from harness_ext.errors import UserError, suggest
+
+SiteKind = Literal["linear", "mlp", "residual"]
+
+
+@dataclass(frozen=True)
+class Site:
+    """A vector of units that the model computes for every token. Written `kind:place`."""
+
+    name: str
+
+    @classmethod
+    def linear(cls, path: str) -> Self:
+        """A linear layer's output, by its path in the base model: `layers.3.mlp.up_proj`."""
+        return cls(f"linear:{path}")
+
+    @classmethod
+    def mlp(cls, layer: int) -> Self:
+        """The output of the activation function in a layer's MLP. Layers count from 0."""
+        return cls(f"mlp:{layer}")
+
+    @classmethod
+    def residual(cls, layer: int) -> Self:
+        """The residual stream as it leaves a layer. Layers count from 0."""
+        return cls(f"residual:{layer}")
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition(":")[0]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a modifier may know about the model."""
+
+    name: str
+    widths: Mapping[Site, int]
+    """The number of units at each site, in the order of the module tree."""
+    vocab_size: int
+    """The number of logits, which can exceed the tokenizer's size."""
+    weight_sample: tuple[float, ...]
+    """A few embedding values, which tell models of one shape apart."""
+    tokenizer: Any = None
+
+    @property
+    def layers(self) -> int:
+        return len(self.sites("residual"))
+
+    def sites(self, kind: SiteKind) -> list[Site]:
+        return [site for site in self.widths if site.kind == kind]
+
+    def width(self, site: Site) -> int:
+        if site not in self.widths:
+            hint = suggest(site.name, [s.name for s in self.widths if s.kind == site.kind])
+            raise UserError(f"The model never computes {site}, so it cannot be edited. {hint}")
+        return self.widths[site]

@@ -1,0 +1,49 @@
+import pyarrow as pa
+import pytest
+from pyarrow.parquet import write_table
+
+from harness_ext import UserError, load_corpus
+from harness_ext.modifiers import corpus
+
+
+def test_folder_and_table_give_the_same_texts(tmp_path):
+    (tmp_path / "EN.txt").write_text("One.\n\nTwo.\n", "utf-8-sig")
+    (tmp_path / "jpn_Jpan.dev").write_text("一。\r\n", "utf-8")
+    (tmp_path / "README.txt").write_text("Not a language.")
+    (tmp_path / "t.csv").write_text("Lang;Text\nja;一。\nEnglish;One.\neng;Two.", "utf-8")
+    expected = {"en": ["One.", "Two."], "ja": ["一。"]}
+    assert load_corpus(tmp_path).texts == load_corpus(tmp_path / "t.csv").texts == expected
+    with pytest.raises(UserError, match="no text in ko"):
+        load_corpus(tmp_path, ["en", "ko"])
+    with pytest.raises(UserError, match="fewer than two"):
+        load_corpus(tmp_path, ["en"])
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    monkeypatch.setattr(corpus, "HUB", str(tmp_path))
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr("datasets.config.HF_UPDATE_DOWNLOAD_COUNTS", False)
+
+    def put(name, columns):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        write_table(pa.table(columns), tmp_path / name)
+
+    return put
+
+
+def test_default_corpus_is_half_paws_x_and_half_flores(hub):
+    flores = [f"flores {n}" for n in range(997)]
+    hub("mteb/flores/dev.parquet", {"jpn_Jpan": flores, "hin_Deva": flores})
+    paws = {"sentence1": ["NS"] * 300 + [f"paws {n % 260}" for n in range(900)]}
+    hub("google-research-datasets/paws-x/ja/test-00000-of-00001.parquet", paws)
+    texts = load_corpus(languages=["ja", "hi"]).texts
+    assert sum(text.startswith("paws") for text in set(texts["ja"])) == 250
+    assert sum(text.startswith("flores") for text in set(texts["ja"])) == 250
+    assert len(set(texts["hi"])) == len(texts["ja"]) == 500
+    assert load_corpus(languages=["hi", "ja"]).texts == texts
+
+
+def test_a_failed_download_is_an_error(hub):
+    with pytest.raises(UserError, match=r"Cannot download mteb/flores.*--corpus"):
+        load_corpus()

@@ -1,0 +1,179 @@
+"""Edits on a plain transformers model."""
+
+from contextlib import contextmanager
+
+import numpy as np
+import peft
+import pytest
+import torch
+from support.harness import declaring
+from transformers import AutoModelForSeq2SeqLM, T5Config
+
+from harness_ext import (
+    AddUnits,
+    BiasLogits,
+    EditModule,
+    MaskLogits,
+    ScaleUnits,
+    SetUnits,
+    Site,
+    UserError,
+    load_modifier,
+    modify,
+)
+from harness_ext.modifiers.layout import find_layout
+from harness_ext.testing import check_modifier, tiny_model
+
+TOKENS = torch.tensor([[5, 80, 33, 200]])
+DOWN = Site.linear("layers.0.mlp.down_proj")
+
+
+def logits(model, *edits):
+    with torch.no_grad(), modify(model, *map(declaring, edits)):
+        return model(TOKENS).logits
+
+
+def test_unit_edits_equal_the_same_change_to_the_weights():
+    def changed(change):
+        model = tiny_model(mlp_bias=True)
+        with torch.no_grad():
+            change(model.model.layers[0].mlp)
+        return logits(model)
+
+    model, vector = tiny_model(mlp_bias=True), torch.linspace(-1, 1, 32)
+    for edit, change in [
+        (AddUnits(Site.residual(0), vector), lambda mlp: mlp.down_proj.bias.add_(vector)),
+        (ScaleUnits(DOWN, 3.0, [4]), lambda mlp: mlp.down_proj.weight[4].mul_(3)),
+        (SetUnits(Site.mlp(0), 0.0, [7]), lambda mlp: mlp.down_proj.weight[:, 7].zero_()),
+        (
+            SetUnits(DOWN, [2.0], [1]),
+            lambda mlp: (mlp.down_proj.weight[1].zero_(), mlp.down_proj.bias[1].fill_(2)),
+        ),
+    ]:
+        torch.testing.assert_close(logits(model, edit), changed(change), atol=1e-4, rtol=0)
+        assert not torch.allclose(logits(model, edit), logits(model), atol=1e-3)
+
+
+def test_modifiers_stack_in_the_order_given():
+    model, set_one, double = tiny_model(), SetUnits(DOWN, 1.0), ScaleUnits(DOWN, 2.0)
+    assert torch.equal(logits(model, set_one, double), logits(model, SetUnits(DOWN, 2.0)))
+    assert torch.equal(logits(model, double, set_one), logits(model, set_one))
+
+
+def with_lora(model):
+    config = peft.LoraConfig(target_modules=["down_proj"], init_lora_weights=False)
+    return peft.get_peft_model(model, config).eval()
+
+
+@pytest.mark.parametrize("model", [tiny_model("gemma2"), with_lora(tiny_model())], ids=type)
+def test_logit_edits_act_after_soft_capping_and_under_peft(model):
+    change = logits(model, BiasLogits([3], 100.0), MaskLogits([4])) - logits(model)
+    assert change[0, :, 3].tolist() == pytest.approx([100] * 4)
+    assert change[..., 4].isneginf().all()
+    assert not change[..., 5:].any()
+
+
+def test_a_lora_layer_is_one_site():
+    assert find_layout(with_lora(tiny_model())).info.widths == find_layout(tiny_model()).info.widths
+
+
+@pytest.mark.parametrize(
+    "family", ["llama", "gpt2", "bloom", "gemma3_text", "phi3", "gpt_neox", "opt", "mamba"]
+)
+def test_sites_come_from_the_module_tree(family):
+    model = tiny_model(family)
+    info = find_layout(model).info
+    assert (info.layers, info.width(Site.residual(1))) == (2, 32)
+    assert not any("lm_head" in site.name for site in info.widths)
+    sites = [*info.sites("linear")[-1:], *info.sites("mlp")[:1], Site.residual(0)]
+    check_modifier(declaring(*(AddUnits(site, 0.5, [0, 3]) for site in sites)), model)
+
+
+def test_encoder_decoder_sites():
+    config = T5Config(d_model=16, d_ff=24, d_kv=4, num_heads=2, num_layers=2, vocab_size=400)
+    info = find_layout(AutoModelForSeq2SeqLM.from_config(config).eval()).info
+    assert (info.layers, info.width(Site.mlp(1))) == (2, 24)
+
+
+def test_each_layer_is_edited_in_its_own_dtype():
+    model = tiny_model()
+    with torch.autocast("cpu", torch.bfloat16):
+        edited = logits(model, SetUnits(DOWN, [1.0], [2]), AddUnits(Site.residual(0), 1.0))
+        assert not torch.equal(edited, logits(model))
+
+
+def test_gradients_flow_through_edits():
+    model = tiny_model(hidden_act="relu")
+    with modify(model, declaring(SetUnits(Site.mlp(0), 1.0, [0]))):
+        model(TOKENS).logits.sum().backward()
+    gradient = model.model.layers[0].mlp.gate_proj.weight.grad
+    assert not gradient[0].any()
+    assert gradient[1:].any()
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (SetUnits(Site.residual(2), 0.0), "never computes residual:2"),
+        (SetUnits(Site.linear("layers.0.mlp.down"), 0.0), "Did you mean linear:layers.0.mlp.down_"),
+        (SetUnits(DOWN, 0.0, [32]), "from 0 to 31"),
+        (SetUnits(DOWN, 0.0, [-1]), "from 0 to 31"),
+        (SetUnits(DOWN, 0.0, [1, 1]), "twice"),
+        (SetUnits(DOWN, 0.0, []), "never act"),
+        (AddUnits(DOWN, [1.0, 2.0]), "one finite value, or 32"),
+        (AddUnits(DOWN, np.nan), "finite"),
+        (MaskLogits([400]), "from 0 to 399"),
+    ],
+)
+def test_edits_that_do_not_fit_are_refused(edit, message):
+    with pytest.raises(UserError, match=message):
+        logits(tiny_model(), edit)
+
+
+def test_request_edits_are_refused_on_a_bare_model():
+    with pytest.raises(UserError, match="needs ConstrainJson"):
+        modify(tiny_model(), load_modifier("answer_format")).__enter__()
+
+
+def test_an_edit_that_never_fires_is_an_error():
+    model = tiny_model()
+    with pytest.raises(UserError, match=r"at model\.layers never fired"):
+        logits(model, EditModule(lambda m: m.model.layers.register_forward_hook(print)))
+    skipped = declaring(SetUnits(Site.residual(1), 0.0))
+    with pytest.raises(UserError, match="at residual:1 never fired"), modify(model, skipped):
+        model.config.num_hidden_layers = 1
+        model(TOKENS)
+
+
+def hooking(change, per_token=False):
+    def attach(model):
+        return model.model.layers[0].mlp.register_forward_hook(lambda _, __, out: change(out))
+
+    return declaring(EditModule(attach, per_token))
+
+
+@contextmanager
+def restoring_only_on_success(model):
+    weight = model.lm_head.weight.data
+    weight *= 2
+    yield
+    weight /= 2
+
+
+@pytest.mark.parametrize(
+    ("modifier", "message"),
+    [
+        (declaring(EditModule(restoring_only_on_success)), "after an error does not restore"),
+        (hooking(lambda out: out), "does not act in prefill"),
+        (hooking(lambda out: out + (out.shape[1] > 1)), "differently in decoding"),
+        (hooking(lambda out: out * (len(out) + 1)), "Batching changes"),
+    ],
+)
+def test_the_conformance_check_catches(modifier, message):
+    with pytest.raises(AssertionError, match=message):
+        check_modifier(modifier)
+
+
+def test_the_conformance_check_passes_sound_modifiers():
+    check_modifier(hooking(torch.tanh, per_token=True))
+    check_modifier(load_modifier("system_prompt", text="Be brief."))

@@ -1,0 +1,222 @@
+"""Generation under `ext` gives the stock model's replies, with less work."""
+
+import random
+from collections import Counter
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support.harness import declaring, evaluate, ext, generations, replies_of, stock
+from transformers import AutoModelForSeq2SeqLM, T5Config
+
+from harness_ext import AddUnits, EditModule, ExtLM, MaskLogits, Site, load_modifier, modify
+from harness_ext.backends.hf import prefixes
+from harness_ext.backends.hf.packed import packed_bytes_per_token
+from harness_ext.testing import tiny_model, tiny_tokenizer
+
+
+def prompts(count=10, seed=0):
+    """Two families with a long prefix, strays, a repeat, and one that is another's prefix."""
+    rng = random.Random(seed)
+
+    def text(length):
+        return "".join(rng.choices("abcdefg xyz", k=length))
+
+    stems = [text(700), text(90), ""]
+    made = [stems[n % 3] + text(rng.randint(1, 40)) for n in range(count)]
+    return [*made, made[0], stems[0], "a"]
+
+
+@contextmanager
+def counting(model):
+    """The number of tokens in each forward pass."""
+    passes = []
+    embeddings = model.get_input_embeddings()
+    with embeddings.register_forward_pre_hook(lambda _, ids: passes.append(ids[0].numel())):
+        yield passes
+
+
+def warm(lm):
+    lm.generate_until(
+        generations(["a"], max_gen_toks=1, **{"doc": {"answer_schema": {"const": 1}}})
+    )
+    return lm
+
+
+@pytest.mark.parametrize(
+    ("family", "config", "packs"),
+    [
+        ("llama", {}, True),
+        ("qwen2", {}, True),
+        ("qwen3", {}, True),
+        ("gemma", {}, True),
+        ("gpt2", {}, True),
+        ("gpt_neox", {"num_key_value_heads": 4}, True),
+        ("mixtral", {"num_local_experts": 3}, True),
+        ("mistral", {"sliding_window": 16}, False),
+        ("gemma2", {"sliding_window": 16}, False),
+        ("gemma2", {"layer_types": ["full_attention"] * 2}, False),
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, False),
+        ("bloom", {}, False),
+        ("mamba", {}, False),
+    ],
+)
+def test_same_greedy_replies(family, config, packs):
+    model, asked = tiny_model(family, **config), generations(prompts(), until=["e"])
+    assert bool(packed_bytes_per_token(model)) == packs
+    modifier = declaring(AddUnits(Site.residual(0), 0.7, [1, 2]), MaskLogits([9]))
+    expected = stock(model).generate_until(asked)
+    with modify(model, modifier):
+        modified = stock(model).generate_until(asked)
+    assert modified != expected
+    assert ext(model, modifier, max_batch_size=4).generate_until(asked) == modified
+    assert ext(model).generate_until(asked) == expected
+
+
+def test_encoder_decoder_takes_the_plain_path():
+    torch.manual_seed(0)
+    shape = {"d_model": 16, "d_ff": 24, "d_kv": 4, "num_heads": 2, "num_layers": 2}
+    tokens = {"vocab_size": 400, "decoder_start_token_id": 1, "pad_token_id": 1, "eos_token_id": 0}
+    config = T5Config(**shape, **tokens, initializer_factor=5.0)
+    model, asked = AutoModelForSeq2SeqLM.from_config(config).eval(), generations(prompts(4))
+    # lm-eval lets such a model run past max_gen_toks by the length of the prompt.
+    expected = stock(model).generate_until(generations(prompts(4), max_length=13))
+    assert ext(model).generate_until(asked) == expected
+    assert len(set(expected)) > 1
+
+
+@pytest.mark.parametrize(
+    ("own", "settings", "arguments"),
+    [
+        ({"repetition_penalty": 1.8, "do_sample": True, "top_k": 5}, {}, {}),
+        ({"eos_token_id": list(range(0, 400, 9))}, {}, {}),
+        ({}, {"no_repeat_ngram_size": 1, "min_new_tokens": 5}, {"max_batch_size": 1}),
+        ({}, {"num_beams": 2}, {"max_batch_size": 1}),
+        ({}, {"do_sample": True, "temperature": 0.5, "top_k": 1}, {}),
+        ({}, {}, {"max_length": 100}),
+        ({}, {}, {"think_end_token": "e"}),
+    ],
+)
+def test_same_replies_under_other_settings(own, settings, arguments):
+    model, asked = tiny_model(), generations(prompts(5), **settings)
+    model.generation_config.update(**own)
+    expected = stock(model, **arguments).generate_until(asked)
+    assert ext(model, **arguments).generate_until(asked) == expected
+
+
+def test_a_shared_prefix_and_a_repeated_request_are_computed_once():
+    model, stem = tiny_model(), "z" * 500
+    lm = warm(ext(model))
+    with counting(model) as passes:
+        lm.generate_until(generations([stem + end for end in "qwjkqwjk"], max_gen_toks=3))
+    assert sum(passes) <= 500 + 4 * 3
+
+
+def test_repeated_samples_share_a_prefill_and_follow_the_models_distribution():
+    model, prompt = tiny_model(), "z" * 200
+    lm, tokenizer = warm(ext(model)), tiny_tokenizer()
+    torch.manual_seed(0)
+    with counting(model) as passes:
+        settings = {"do_sample": True, "temperature": 0.8, "top_k": 0, "max_gen_toks": 1}
+        drawn = Counter(lm.generate_until(generations([prompt] * 1000, **settings)))
+    assert sum(passes) == 199 + 1000
+    logits = model(tokenizer(prompt, return_tensors="pt").input_ids).logits[0, -1]
+    expected = Counter()
+    for token, chance in enumerate((logits / 0.8).softmax(-1).tolist()):
+        expected[tokenizer.decode([token], skip_special_tokens=True)] += chance
+    for text, chance in expected.most_common(3):
+        assert drawn[text] / 1000 == pytest.approx(chance, abs=0.05)
+
+
+def test_a_long_reply_does_not_hold_up_the_others():
+    model = tiny_model()
+    lm = warm(ext(model, declaring(MaskLogits([0])), max_batch_size=2))
+    short = generations([f"b{letter}" for letter in "bcdf"], max_gen_toks=10)
+    with counting(model) as passes:
+        lm.generate_until(generations(["a" * 2], max_gen_toks=19) + short)
+    assert len(passes) == 30
+
+
+def test_forced_tokens_take_no_step():
+    model = tiny_model()
+    lm = warm(ext(model, load_modifier("answer_format")))
+    properties = {"a rather long key": {"enum": [1, 2]}, "and another": {"enum": [3, 4]}}
+    schema = {"properties": properties, "required": list(properties), "type": "object"}
+    doc = {"answer_schema": schema | {"additionalProperties": False}}
+    with counting(model) as passes:
+        (reply,) = lm.generate_until(generations(["Go"], doc, max_gen_toks=99))
+    assert reply.startswith('{"a rather long key": ')
+    assert len(passes) <= 4 < len(tiny_tokenizer()(reply).input_ids) / 5
+
+
+def scripted(model, text):
+    """A modifier that makes a batch of one say `text`, on the plain path."""
+    tokens = iter(tiny_tokenizer()(text).input_ids)
+
+    def force(module, inputs, logits):
+        logits[..., next(tokens, 0)] = 1e4
+
+    return declaring(EditModule(lambda m: m.lm_head.register_forward_hook(force)))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "text", "kept"),
+    [
+        ("Go", "{1: 9, 2: 1} and more", "{1: 9, 2: 1}"),
+        ("Go", "<think>{1: 5, 2: 5}</think>{1: 9} more", "<think>{1: 5, 2: 5}</think>{1: 9}"),
+        ("Go<think>", "{1: 5, 2: 5}</think>{1: 9} more", "{1: 5, 2: 5}</think>{1: 9}"),
+        ("Go", "Maybe {1: 5, 2: 5}, no: {1: 9}.", "Maybe {1: 5, 2: 5}, no: {1: 9}."),
+    ],
+)
+def test_stops_at_a_complete_answer_but_never_inside_reasoning(prompt, text, kept):
+    def reply(doc):
+        model = tiny_model()
+        asked = generations([prompt], doc, max_gen_toks=99)
+        return ext(model, scripted(model, text)).generate_until(asked)
+
+    assert reply({"answer_schema": {"type": "object"}}) == [kept]
+    assert reply({}) == [text]
+
+
+def test_a_constraint_waits_for_reasoning_that_the_prompt_opened():
+    model = tiny_model()
+    lm = ext(model, scripted(model, "Hm.</think>no"), load_modifier("answer_format"))
+    asked = generations(["Go<think>"], {"answer_schema": {"const": "yes"}}, max_gen_toks=99)
+    assert lm.generate_until(asked) == ['Hm.</think>"yes"']
+
+
+def test_a_failure_leaves_the_model_as_it_was():
+    model = tiny_model()
+    lm = warm(ext(model, declaring(AddUnits(Site.residual(0), 1.0))))
+    asked = generations(prompts(3))
+    expected = stock(model).generate_until(asked)
+    with model.lm_head.register_forward_hook(lambda *_: 1 / 0), pytest.raises(ZeroDivisionError):
+        lm.generate_until(asked)
+    assert stock(model).generate_until(asked) == expected
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=8), min_size=1), st.integers(1, 9))
+def test_prefix_groups_hold_each_prompt_once_and_really_share(lists, worthwhile):
+    arrays = [np.array(tokens, np.int32) for tokens in lists]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(prefixes, "MIN_SAVED_TOKENS", worthwhile)
+        groups = list(prefixes.prefix_groups(arrays))
+    assert sorted(index for _, members in groups for index in members) == list(range(len(lists)))
+    for length, members in groups:
+        assert len({tuple(lists[index][:length]) for index in members}) == 1
+        assert all(len(lists[index]) > length for index in members)
+
+
+def test_each_long_prefix_gets_a_group():
+    arrays = [np.array([7] * 20 + [n % 2] * 500 + [n, n], np.int32) for n in range(20)]
+    assert [(n, len(members)) for n, members in prefixes.prefix_groups(arrays)] == [(520, 10)] * 2
+
+
+@pytest.mark.real_model
+def test_same_replies_on_a_real_model():
+    lm = ExtLM(pretrained="HuggingFaceTB/SmolLM2-135M-Instruct", dtype="float32")
+    settings = {"limit": 3, "apply_chat_template": True, "gen_kwargs": {"max_gen_toks": 24}}
+    assert replies_of(evaluate(lm, **settings)) == replies_of(evaluate(lm.base, **settings))
