@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from harness_ext.modifiers.artefacts import Artefact as Artefact
     from harness_ext.modifiers.capture import Activations as Activations
     from harness_ext.modifiers.contract import Context as Context
+    from harness_ext.modifiers.contract import FittedModifier as FittedModifier
     from harness_ext.modifiers.contract import Fitter as Fitter
     from harness_ext.modifiers.contract import LanguageModifier as LanguageModifier
     from harness_ext.modifiers.contract import Modifier as Modifier
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from harness_ext.modifiers.edits import AddUnits as AddUnits
     from harness_ext.modifiers.edits import BiasLogits as BiasLogits
     from harness_ext.modifiers.edits import ConstrainJson as ConstrainJson
+    from harness_ext.modifiers.edits import ConstrainRegex as ConstrainRegex
     from harness_ext.modifiers.edits import Edit as Edit
     from harness_ext.modifiers.edits import EditModule as EditModule
     from harness_ext.modifiers.edits import MaskLogits as MaskLogits
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from harness_ext.modifiers.fitting import fit as fit
     from harness_ext.modifiers.registry import load_modifier as load_modifier
     from harness_ext.modifiers.sites import Site as Site
+    from harness_ext.options import Names as Names
 
 _EXPORTS = {
     "backends.hf.edits": "modify",
@@ -40,15 +43,18 @@ _EXPORTS = {
     "hookspecs": "hookimpl",
     "modifiers.artefacts": "Artefact",
     "modifiers.capture": "Activations",
-    "modifiers.contract": "Context Fitter LanguageModifier Modifier",
+    "modifiers.contract": "Context FittedModifier Fitter LanguageModifier Modifier",
     "modifiers.corpus": "load_corpus",
-    "modifiers.edits": "AddUnits BiasLogits ConstrainJson Edit EditModule MaskLogits Request "
-    "RewriteRequest ScaleUnits SetUnits",
+    "modifiers.edits": "AddUnits BiasLogits ConstrainJson ConstrainRegex Edit EditModule "
+    "MaskLogits Request RewriteRequest ScaleUnits SetUnits",
     "modifiers.fitting": "FitRun fit",
     "modifiers.registry": "load_modifier",
     "modifiers.sites": "Site",
+    "options": "Names",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> object:

@@ -1,7 +1,9 @@
-"""Reading a user's text file."""
+"""Reading a user's text file, and checking where a result is to go."""
 
 import gzip
 import json
+import os
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -10,11 +12,12 @@ from harness_ext.errors import UserError
 MAX_FILE_BYTES = 512 * 2**20
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path | zipfile.Path) -> str:
     """The text of a Unicode file, gzipped or not, with line ends as `\\n` and no BOM."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+        with path.open("rb") as file:
+            unpacked = gzip.open(file) if path.name.lower().endswith(".gz") else file  # noqa: SIM115
+            data = unpacked.read(MAX_FILE_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise UserError(f"Cannot read {path}: {reason}. Check the path and the file.") from None
@@ -27,3 +30,13 @@ def read_text(path: Path) -> str:
             f'{path} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'
         ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_output(path: Path) -> None:
+    """Find out before the work, not after it, whether its result can be saved."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot make {path.parent}: {error.strerror}. Choose another.") from None
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise UserError(f"Cannot write {path}. Name a file in a folder that you can write to.")

@@ -1,5 +1,6 @@
 """Estimates with 95% intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -60,6 +61,20 @@ def share_estimate(hits: int, total: int) -> Estimate:
     scale = 1 + _Z**2 / total
     low, high = max((centre - margin) / scale, 0.0), min((centre + margin) / scale, 1.0)
     return Estimate(share, variance**0.5, (min(low, share), max(high, share)))
+
+
+def mean_estimate(values: Sequence[float]) -> Estimate:
+    """The mean of scores from 0 to 1, with a normal interval."""
+    if len(values) < 2:
+        return Estimate(values[0] if values else None)
+    ordered = np.sort(values)  # So that not even rounding depends on their order.
+    mean, stderr = float(ordered.mean()), float(ordered.std(ddof=1) / len(values) ** 0.5)
+    return Estimate(mean, stderr, (max(mean - _Z * stderr, 0.0), min(mean + _Z * stderr, 1.0)))
+
+
+def resampled_means(weights: Floats, values: Floats) -> Floats:
+    """For each row of `bootstrap_weights`, the mean over axis 0 of the values that are not NaN."""
+    return ratio(weights @ np.nan_to_num(values), weights @ ~np.isnan(values))
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:

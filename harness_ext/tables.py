@@ -1,10 +1,11 @@
-"""The one reader for users' tables: CSV with any common separator, JSON Lines, or JSON."""
+"""The one reader for users' tables: CSV with any common separator, JSON (Lines), or Parquet."""
 
 import ast
 import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +14,8 @@ from typing import Any
 
 from harness_ext.errors import UserError
 from harness_ext.files import MAX_FILE_BYTES, read_text
+
+Layouts = Sequence[Sequence[str]]
 
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
@@ -65,16 +68,41 @@ class Row:
         return tuple(str(value).strip() for value in values)
 
 
-def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
-    """The non-empty rows of a table. A CSV file's header is the first row with all `columns`."""
-    text = read_text(path)
-    if _OPENS_AS_JSON.match(text):
-        rows = list(_json_rows(path, text))
-    else:
-        rows = list(_csv_rows(path, text, columns))
-    if not rows:
+def read_table(path: Path, *layouts: Sequence[str]) -> list[Row]:
+    """A table's non-empty rows. A CSV header is the first row with all of a layout's columns."""
+    if path.suffix.lower() == ".parquet":
+        return _not_empty(path, _parquet_rows(path))
+    return parse_table(read_text(path), path, *layouts)
+
+
+def parse_table(text: str, path: Path, *layouts: Sequence[str]) -> list[Row]:
+    is_json = _OPENS_AS_JSON.match(text)
+    return _not_empty(path, _json_rows(path, text) if is_json else _csv_rows(path, text, layouts))
+
+
+def _not_empty(path: Path, rows: Iterator[Row]) -> list[Row]:
+    if not (listed := list(rows)):
         raise UserError(f"{path} has no rows. Check that it is the right file.")
-    return rows
+    return listed
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        file = parquet.ParquetFile(path)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > MAX_FILE_BYTES:
+            raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.")
+        records = file.read().to_pylist()
+    except (OSError, ArrowException) as error:
+        raise UserError(f"Cannot read {path}: {error}") from None
+    for line, record in enumerate(records, start=1):
+        yield _row(record, path, line)
+
+
+def _row(record: dict[str, Any], path: Path, line: int) -> Row:
+    return Row({_column_name(name): cell for name, cell in record.items()}, path, line)
 
 
 def _column_name(cell: str) -> str:
@@ -95,25 +123,26 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
         for record in value if isinstance(value, list) else [value]:
             if not isinstance(record, dict):
                 raise UserError(f"{path}, line {line}: each row must be a JSON object.")
-            yield Row({_column_name(name): cell for name, cell in record.items()}, path, line)
+            yield _row(record, path, line)
 
 
-def _find_header(path: Path, text: str, columns: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, text: str, layouts: Layouts) -> tuple[int, str, list[str]]:
     for number, line in enumerate(islice(io.StringIO(text), _HEADER_SEARCH_LINES), start=1):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             names = [_column_name(cell) for cell in cells]
-            if set(columns) <= set(names):
+            if any(set(columns) <= set(names) for columns in layouts):
                 return number, separator, names
-    raise UserError(f"{path} has no header row with the columns {', '.join(columns)}. Add one.")
+    wanted = " or ".join(", ".join(columns) for columns in layouts)
+    raise UserError(f"{path} is not JSON and has no header row with the columns {wanted}. Add one.")
 
 
-def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> Iterator[Row]:
+def _csv_rows(path: Path, text: str, layouts: Layouts) -> Iterator[Row]:
     csv.field_size_limit(MAX_FILE_BYTES)  # The default is shorter than a reply with reasoning.
-    header_line, separator, names = _find_header(path, text, columns)
+    header_line, separator, names = _find_header(path, text, layouts)
     while not names[-1]:
         names.pop()
-    if repeated := [name for name in columns if names.count(name) > 1]:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise UserError(f"{path} has two columns named {repeated[0]}. Remove one.")
     body = islice(io.StringIO(text), header_line, None)
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)

@@ -1,13 +1,12 @@
 """What `ap_neuron` and `lape_neuron` share: neurons per language, each with a value to force."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import FilePath, PrivateAttr, model_validator
 
-from harness_ext import Artefact, Context, LanguageModifier, SetUnits, Site, UserError
+from harness_ext import Context, FittedModifier, SetUnits, Site, UserError
 
 if TYPE_CHECKING:
     from harness_ext import Activations
@@ -25,29 +24,11 @@ def neuron_arrays(
     return arrays
 
 
-class ForcedNeurons(LanguageModifier):
+class ForcedNeurons(FittedModifier):
     edit_types = (SetUnits,)
 
-    file: FilePath
-    """The artefact from `harness-ext fit`."""
-    any_weights: bool = False
-    """Accept a model of the same shape but other weights, such as a fine-tune."""
-
-    _artefact: Artefact = PrivateAttr()
-
-    @model_validator(mode="after")
-    def _load(self) -> Self:
-        self._artefact = Artefact.load(self.file, self.name)
-        return self
-
     def edits(self, context: Context) -> Iterator[SetUnits]:
-        self._artefact.check_model(context.model, self.any_weights)
-        self._artefact.check_language(context.language)
-        arrays = self._artefact.arrays
-        prefix = f"{context.language}/"
-        names = [name for name in arrays if name.startswith(prefix) and name.endswith("/units")]
-        if not names:
+        if not (arrays := self.arrays(context)):
             raise UserError(f"The fit found no neurons for {context.language}. Use more texts.")
-        for name in names:
-            site = name.removeprefix(prefix).removesuffix("/units")
-            yield SetUnits(Site(site), arrays[f"{prefix}{site}/values"], arrays[name])
+        for site in sorted({name.rpartition("/")[0] for name in arrays}):
+            yield SetUnits(Site(site), arrays[f"{site}/values"], arrays[f"{site}/units"])

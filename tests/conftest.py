@@ -46,6 +46,31 @@ def neurons_path(tmp_path_factory, corpus_path):
 
 
 @pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Points `datasets` at a local folder, and gives a function that puts a Parquet file there."""
+    import datasets
+    import pyarrow.parquet
+
+    root, load = tmp_path / "hub", datasets.load_dataset
+
+    def load_locally(path, data_files=None, **arguments):
+        if data_files:
+            arguments["data_files"] = data_files.replace("hf://datasets", str(root))
+        else:
+            path = str(root / path)
+        return load(path, cache_dir=tmp_path / "cache", **arguments)
+
+    def put(name, columns):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        pyarrow.parquet.write_table(pyarrow.table(columns), root / name)
+        return root / name
+
+    monkeypatch.setattr(datasets, "load_dataset", load_locally)
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    return put
+
+
+@pytest.fixture
 def server():
     with FakeOpenAI() as running:
         yield running

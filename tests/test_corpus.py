@@ -1,9 +1,6 @@
-import pyarrow as pa
 import pytest
-from pyarrow.parquet import write_table
 
 from harness_ext import UserError, load_corpus
-from harness_ext.modifiers import corpus
 
 
 def test_folder_and_table_give_the_same_texts(tmp_path):
@@ -19,19 +16,6 @@ def test_folder_and_table_give_the_same_texts(tmp_path):
         load_corpus(tmp_path, ["en"])
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "HUB", str(tmp_path))
-    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
-    monkeypatch.setattr("datasets.config.HF_UPDATE_DOWNLOAD_COUNTS", False)
-
-    def put(name, columns):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        write_table(pa.table(columns), tmp_path / name)
-
-    return put
-
-
 def test_default_corpus_is_half_paws_x_and_half_flores(hub):
     flores = [f"flores {n}" for n in range(997)]
     hub("mteb/flores/dev.parquet", {"jpn_Jpan": flores, "hin_Deva": flores})
@@ -45,5 +29,5 @@ def test_default_corpus_is_half_paws_x_and_half_flores(hub):
 
 
 def test_a_failed_download_is_an_error(hub):
-    with pytest.raises(UserError, match=r"Cannot download mteb/flores.*--corpus"):
+    with pytest.raises(UserError, match=r"Cannot download hf://datasets/mteb/flores.*--corpus"):
         load_corpus()

@@ -60,6 +60,14 @@ def test_modifiers_stack_in_the_order_given():
     assert torch.equal(logits(model, double, set_one), logits(model, set_one))
 
 
+def test_a_raw_hook_keeps_its_place_in_the_stack():
+    model, set_one = tiny_model(), SetUnits(DOWN, 1.0)
+    module = model.model.layers[0].mlp.down_proj
+    double = EditModule(lambda _: module.register_forward_hook(lambda _, __, out: 2 * out))
+    assert torch.equal(logits(model, set_one, double), logits(model, SetUnits(DOWN, 2.0)))
+    assert torch.equal(logits(model, double, set_one), logits(model, set_one))
+
+
 def with_lora(model):
     config = peft.LoraConfig(target_modules=["down_proj"], init_lora_weights=False)
     return peft.get_peft_model(model, config).eval()

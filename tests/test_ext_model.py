@@ -42,7 +42,7 @@ def choice_task():
 
 
 def test_every_public_name_loads():
-    assert all(callable(getattr(harness_ext, name)) for name in dir(harness_ext))
+    assert all(getattr(harness_ext, name) for name in harness_ext.__all__)
 
 
 def test_both_likelihood_calls_are_modified():
@@ -135,7 +135,7 @@ def test_each_request_gets_its_own_language(neurons_path):
 
 def test_a_task_without_a_language_stops_the_run_before_any_reply(neurons_path, monkeypatch):
     lm = ext(tiny_model(), load_modifier("ap_neuron", file=neurons_path))
-    monkeypatch.setattr(lm._backend, "run", None)
+    monkeypatch.setattr(lm.backend, "run", None)
     with pytest.raises(UserError, match=r"Set ap_neuron\.language"):
         evaluate(lm, tasks=["wvs_align", choice_task()], **SHORT)
 
@@ -251,7 +251,7 @@ def test_the_cache_answers_repeats_and_tells_languages_and_weights_apart(neurons
     def ask(language, cached=True):
         lm = ext(model, modifier)
         if cached is None:
-            lm._backend.run = None
+            lm.backend.run = None
         lm = lm if cached is False else CachingLM(lm, str(tmp_path / "cache.db"))
         pair = request("loglikelihood", "How", " far", target_language=language)
         texts = generations(["How far"], {"target_language": language})

@@ -2,9 +2,8 @@ import json
 
 import pytest
 from lm_eval.api.model import LM
-from lm_eval.loggers import EvaluationTracker
 from lm_eval.utils import make_table
-from support.harness import evaluate, prompts_of, replies_of, report_of
+from support.harness import evaluate, prompts_of, replies_of, report_of, save
 
 from harness_ext.errors import UserError
 from harness_ext.testing import tiny_tokenizer
@@ -29,9 +28,7 @@ def test_chat_api_end_to_end_and_rescored_from_its_log(server, tmp_path):
     assert table["skill_stderr,none"] == report["skill_stderr"] > 0
     assert len(make_table(results).splitlines()) == 2 + 3
 
-    tracker = EvaluationTracker(output_path=str(tmp_path / "run.json"))
-    tracker.save_results_aggregated({})
-    tracker.save_results_samples("wvs_align", results["samples"]["wvs_align"])
+    save(results, tmp_path)
     assert score_file(next(tmp_path.glob("samples_*"))) == report | {"skipped": 0}
 
 

@@ -22,8 +22,10 @@ class Call:
 
     instance: Instance
     args: tuple[Any, ...]
-    constraint: Mapping[str, Any] | None = None
+    schema: Mapping[str, Any] | None = None
     """The JSON schema to hold the reply to."""
+    patterns: tuple[str, ...] = ()
+    """The regular expressions to hold it to."""
     ends_with_answer: bool = False
     """Whether the task has no use for anything that follows a complete answer."""
 

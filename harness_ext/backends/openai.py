@@ -15,7 +15,7 @@ class OpenAIBackend(GenericBackend):
 
     def run(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
         def check_and_finish(call: Call, reply: Any) -> None:
-            if call.constraint and (answer := (strip_reasoning(reply) or "").strip()):
+            if call.schema and (answer := (strip_reasoning(reply) or "").strip()):
                 try:
                     from_json(answer, allow_partial="trailing-strings")
                 except ValueError:
@@ -28,9 +28,9 @@ class OpenAIBackend(GenericBackend):
         super().run(kind, calls, check_and_finish)
 
     def _args(self, call: Call) -> tuple[Any, ...]:
-        if call.constraint is None:
+        if call.schema is None:
             return call.args
         prompt, generation, *rest = call.args
-        schema = {"name": "answer", "strict": True, "schema": call.constraint}
+        schema = {"name": "answer", "strict": True, "schema": call.schema}
         response_format = {"type": "json_schema", "json_schema": schema}
         return prompt, generation | {"response_format": response_format}, *rest

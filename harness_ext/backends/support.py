@@ -6,6 +6,7 @@ from harness_ext.modifiers.edits import (
     AddUnits,
     BiasLogits,
     ConstrainJson,
+    ConstrainRegex,
     Edit,
     EditModule,
     MaskLogits,
@@ -18,7 +19,7 @@ IN_MODEL: frozenset[type[Edit]] = frozenset(
     {SetUnits, AddUnits, ScaleUnits, BiasLogits, MaskLogits, EditModule}
 )
 SUPPORTED: dict[str, frozenset[type[Edit]]] = {
-    "hf": IN_MODEL | {ConstrainJson, RewriteRequest},
+    "hf": IN_MODEL | {ConstrainJson, ConstrainRegex, RewriteRequest},
     "openai": frozenset({ConstrainJson, RewriteRequest}),
     "other": frozenset({RewriteRequest}),
 }

@@ -13,11 +13,31 @@ def add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, help: str
     parser.add_argument(flag, type=names, action="extend", default=[], metavar=metavar, help=help)
 
 
+def add_corpus(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--corpus",
+        metavar="PATH",
+        help="a table with lang and text columns, or a folder with a text file per language "
+        "(default: PAWS-X and FLORES-200, downloaded)",
+    )
+
+
 def add_plugin_files(parser: argparse.ArgumentParser) -> None:
     add_list(parser, "--plugins", "FILE.py", "also load these plugin files")
 
 
-def key_and_value(text: str) -> tuple[str, str]:
+def add_pairs(parser: argparse.ArgumentParser, flag: str, metavar: str, help: str) -> None:
+    help += "; may be repeated"
+    parser.add_argument(flag, type=_pair, action="append", default=[], metavar=metavar, help=help)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write {text!r} as NAME=VALUE")

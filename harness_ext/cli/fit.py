@@ -4,7 +4,14 @@ import argparse
 import json
 from pathlib import Path
 
-from harness_ext.cli.arguments import add_json, add_list, add_plugin_files, key_and_value
+from harness_ext.cli.arguments import (
+    add_corpus,
+    add_json,
+    add_list,
+    add_pairs,
+    add_plugin_files,
+    positive,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,23 +19,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model_args", required=True, metavar="pretrained=M,...", help="as for lm_eval --model hf"
     )
-    parser.add_argument(
-        "--corpus",
-        metavar="PATH",
-        help="a table with lang and text columns, or a folder with a text file per language "
-        "(default: PAWS-X and FLORES-200, downloaded)",
-    )
+    add_corpus(parser)
     add_list(parser, "--languages", "en,ja", "use only these languages of the corpus")
+    add_pairs(parser, "--option", "NAME=VALUE", "set an option of the fit")
     parser.add_argument(
-        "--option",
-        type=key_and_value,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="set an option of the fit; may be repeated",
-    )
-    parser.add_argument(
-        "--batch_tokens", type=int, metavar="N", help="tokens per batch; lower it to save memory"
+        "--batch_tokens",
+        type=positive,
+        metavar="N",
+        help="tokens per batch; lower it to save memory",
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     add_plugin_files(parser)
@@ -37,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _fit(arguments: argparse.Namespace) -> None:
+    from harness_ext.files import check_output
     from harness_ext.modifiers.corpus import load_corpus
     from harness_ext.modifiers.registry import Registry
 
@@ -44,7 +43,7 @@ def _fit(arguments: argparse.Namespace) -> None:
     corpus = load_corpus(arguments.corpus, arguments.languages)
 
     from harness_ext.harness.loading import load_hf
-    from harness_ext.modifiers.fitting import check_output, fit
+    from harness_ext.modifiers.fitting import fit
 
     check_output(arguments.output)
     lm = load_hf(arguments.model_args)

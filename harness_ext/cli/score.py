@@ -2,8 +2,9 @@
 
 import argparse
 import json
+from pathlib import Path
 
-from harness_ext.cli.arguments import add_json, add_list
+from harness_ext.cli.arguments import add_json, add_list, add_pairs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +23,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_list(wvs, "--exclude", "Q1,Q2", "leave these questions out")
     add_json(wvs)
     wvs.set_defaults(run=_score_wvs)
+
+    confusion = benchmarks.add_parser("confusion", help="replies in the wrong language")
+    confusion.add_argument(
+        "files",
+        nargs="+",
+        metavar="file",
+        help="samples logs of lang_confusion tasks, or tables with the columns completion, "
+        "language and optionally reference",
+    )
+    confusion.add_argument("--detector", type=Path, metavar="FILE", help="another fastText model")
+    confusion.add_argument("--words", type=Path, metavar="FILE", help="another English word list")
+    add_pairs(confusion, "--where", "COLUMN=VALUE", "score only such rows")
+    add_json(confusion)
+    confusion.set_defaults(run=_score_confusion)
+
+
+def _score_confusion(arguments: argparse.Namespace) -> None:
+    from harness_ext.confusion.rescoring import score_files
+    from harness_ext.confusion.summary import summarise
+
+    report = score_files(
+        arguments.files,
+        detector=arguments.detector,
+        words=arguments.words,
+        where=dict(arguments.where),
+    )
+    print(json.dumps(report, allow_nan=False) if arguments.json else summarise(report))
 
 
 def _score_wvs(arguments: argparse.Namespace) -> None:

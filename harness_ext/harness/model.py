@@ -71,8 +71,8 @@ class ExtLM(LM):
         self.base: Any = base
         self._rank, self._world_size = self.base.rank, self.base.world_size
         self._device = self.base.device
-        self._backend = backend_class(base)
-        self._stack = Stack(self.modifiers, self._backend)
+        self.backend = backend_class(base)
+        self.stack = Stack(self.modifiers, self.backend)
         self._cache: ReplyCache | None = None
 
     @classmethod
@@ -101,20 +101,20 @@ class ExtLM(LM):
 
     def modified_args(self, request: Instance) -> tuple[Any, ...]:
         """A request's arguments as the base model will get them."""
-        return self._stack.call(request).args
+        return self.stack.call(request).args
 
     def _answer(self, kind: str, requests: Sequence[Instance]) -> list[Any]:
         run = current_evaluation()
         if not (run and run.requests):
-            self._stack.check(requests)
+            self.stack.check(requests)
         elif kind == run.requests[0].request_type:
-            self._stack.check(run.requests)
+            self.stack.check(run.requests)
 
         results: dict[str | int, Any] = {}
         keys: list[str | int] = []
         pending: dict[str | None, dict[Call, str | int]] = defaultdict(dict)
         for index, request in enumerate(requests):
-            call, language = self._stack.call(request), self._stack.language(request)
+            call, language = self.stack.call(request), self.stack.language(request)
             # A sampled request has a key of its own, which is neither merged nor cached.
             keys.append(
                 key := index if _is_sampled(kind, call) else self._key(kind, call, language)
@@ -136,8 +136,8 @@ class ExtLM(LM):
 
         try:
             for language, calls in pending.items():
-                with self._backend.applying(self._stack.edits(language)) as check_fired:
-                    self._backend.run(kind, list(calls), partial(finish, check_fired))
+                with self.backend.applying(self.stack.edits(language)) as check_fired:
+                    self.backend.run(kind, list(calls), partial(finish, check_fired))
         finally:
             if self._cache:
                 self._cache.flush()
@@ -145,7 +145,7 @@ class ExtLM(LM):
 
     def _key(self, kind: str, call: Call, language: str | None) -> str:
         namespace = self._namespace if self._cache else ""
-        extras = [namespace, language, call.constraint, call.ends_with_answer]
+        extras = [namespace, language, call.schema, call.patterns, call.ends_with_answer]
         return str(hash_args(kind, [*extras, *call.args]))
 
     @cached_property
@@ -156,7 +156,7 @@ class ExtLM(LM):
             (description["identity"], _source_digest(type(modifier)))
             for modifier, description in zip(self.modifiers, self._descriptions, strict=True)
         ]
-        return digest([self._base_name, arguments, self._backend.fingerprint(), modifiers], 32)
+        return digest([self._base_name, arguments, self.backend.fingerprint(), modifiers], 32)
 
     def set_cache_hook(self, cache_hook: Any) -> None:
         self._cache = None if cache_hook.dbdict is None else ReplyCache(cache_hook.dbdict.filename)
@@ -171,7 +171,7 @@ class ExtLM(LM):
     def apply_chat_template(
         self, chat_history: list[dict[str, str]], add_generation_prompt: bool = True
     ) -> Any:
-        return self._stack.render(chat_history, add_generation_prompt)
+        return self.stack.render(chat_history, add_generation_prompt)
 
     def chat_template(self, chat_template: bool | str = False) -> Any:
         return self.base.chat_template(chat_template)

@@ -11,7 +11,7 @@ from harness_ext.digest import digest
 from harness_ext.errors import UserError
 from harness_ext.harness.evaluation import current_evaluation, logger
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.modifiers.edits import ConstrainJson, Edit, Request, RewriteRequest
+from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, Request, RewriteRequest
 
 
 class Stack:
@@ -42,7 +42,7 @@ class Stack:
             if missed := ", ".join(str(task) for task, acts in tasks.items() if not acts):
                 problem = (
                     f"{modifier.name} has nothing to act on in {missed}, whose requests have no "
-                    "answer schema or no prompt."
+                    "prompt, generated reply or answer schema for it."
                 )
                 if not any(tasks.values()):
                     raise UserError(f"{problem} Drop the modifier or choose another task.")
@@ -56,7 +56,8 @@ class Stack:
             raise UserError("Two modifiers constrain the reply to a JSON schema. Keep one.")
         rewrites = [edit for edit in edits if isinstance(edit, RewriteRequest)]
         args = self._rewrite(instance, rewrites) if rewrites else instance.args
-        return Call(instance, args, next(iter(constraints), None), schema is not None)
+        patterns = tuple(edit.pattern for edit in edits if isinstance(edit, ConstrainRegex))
+        return Call(instance, args, next(iter(constraints), None), patterns, schema is not None)
 
     def render(self, messages: list[dict[str, str]], add_generation_prompt: bool) -> Any:
         """Apply the chat template, and remember the messages behind the prompt for rewrites."""
@@ -112,6 +113,8 @@ def _schema(instance: Instance) -> Mapping[str, Any] | None:
 def _acts_on(edit: Edit, instance: Instance) -> bool:
     if isinstance(edit, ConstrainJson):
         return instance.request_type == GENERATE and bool(edit.schema or _schema(instance))
+    if isinstance(edit, ConstrainRegex):
+        return bool(instance.request_type == GENERATE)
     if isinstance(edit, RewriteRequest):
         return instance.request_type != "loglikelihood_rolling" and bool(instance.args[0])
     return True

@@ -34,11 +34,11 @@ show_user_errors_without_traceback()
 
 
 class ReplyTask(Task, Generic[OptionsT]):
-    """The table gets `HEADLINES`; the whole report goes to `configs.<task>.metadata.report`."""
+    """The table gets `headlines`; the whole report goes to `configs.<task>.metadata.report`."""
 
     OUTPUT_TYPE = "generate_until"
-    HEADLINES: ClassVar[Mapping[str, bool]]
-    """Whether higher is better, for each printed metric."""
+    headlines: dict[str, bool]
+    """Whether higher is better, for each printed metric. `load_docs` sets it."""
     NEW_TOKENS: ClassVar[int]
     PLAIN_STOP: ClassVar[str]
     """What a model without a chat template writes once it has gone past its answer."""
@@ -66,8 +66,8 @@ class ReplyTask(Task, Generic[OptionsT]):
         """The docs, each with `target_language` and, where there is one, `answer_schema`."""
 
     @abstractmethod
-    def fit_prompts(self) -> dict[str, Any]:
-        """Make `excess_tokens` 0 for every doc, and return the prompt's part of the signature."""
+    def fit_prompts(self, asked: Sequence[Doc]) -> dict[str, Any]:
+        """Make `excess_tokens` 0 for each doc, and return the prompt's part of the signature."""
 
     @abstractmethod
     def score(self, replies: Sequence[tuple[Doc, list[str]]]) -> dict[str, Any]:
@@ -93,9 +93,9 @@ class ReplyTask(Task, Generic[OptionsT]):
         }
         return self.options_type.parse(task, ours)
 
-    def build_all_requests(self, **kwargs: Any) -> None:
+    def build_all_requests(self, model: Any = None, **kwargs: Any) -> None:
         evaluation = current_evaluation()
-        self._model = evaluation.model if evaluation else None
+        self._model = evaluation.model if evaluation else model
         chat_template = kwargs.get("chat_template") if kwargs.get("apply_chat_template") else None
         system = kwargs.get("system_instruction")
         self._frame = partial(_frame, chat_template=chat_template, system=system)
@@ -103,7 +103,8 @@ class ReplyTask(Task, Generic[OptionsT]):
         generation = dict(normalize_gen_kwargs(self.config.generation_kwargs, self._new_tokens))
         until = generation["until"] or [_CHAT_STOP if chat_template else self.PLAIN_STOP]
         self.config.generation_kwargs = generation = generation | {"until": until}
-        settings = self.fit_prompts() | {
+        chosen = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
+        settings = self.fit_prompts([doc for _, doc in chosen]) | {
             "chat": "yes" if chat_template else "no",
             "system": digest(system) if system else "none",
             "tokens": generation["max_gen_toks"],
@@ -140,7 +141,7 @@ class ReplyTask(Task, Generic[OptionsT]):
                 return
             replies = [reply for part in by_process for reply in part]
         self.report = self.score(replies)
-        logger.info("%s signature: %s", self.task_name, self.report["signature"])
+        logger.info("%s: %s", self.task_name, self.report["signature"])
         for note in self.report["notes"]:
             logger.warning("%s: %s", self.task_name, note)
 
@@ -157,17 +158,17 @@ class ReplyTask(Task, Generic[OptionsT]):
     def process_results(self, doc: Doc, results: list[str]) -> dict[str, Any]:
         values = self.sample_metrics(doc)
         # lm-eval fills the Stderr column from a metric of this name, if it comes second.
-        return values | {f"{name}_stderr": None for name in self.HEADLINES}
+        return values | {f"{name}_stderr": None for name in self.headlines}
 
     def aggregation(self) -> dict[str, Callable[[object], object]]:
-        figures = {name: self.report.get(name) for name in self.HEADLINES}
-        for name in self.HEADLINES:
+        figures = {name: self.report.get(name) for name in self.headlines}
+        for name in self.headlines:
             stderr = self.report.get(f"{name}_stderr")
             figures[f"{name}_stderr"] = "N/A" if stderr is None else stderr
         return {name: partial(_constant, figure) for name, figure in figures.items()}
 
     def higher_is_better(self) -> dict[str, bool]:
-        return dict(self.HEADLINES)
+        return dict(self.headlines)
 
     def dump_config(self) -> dict[str, Any]:
         config: dict[str, Any] = super().dump_config()

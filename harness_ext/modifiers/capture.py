@@ -86,6 +86,7 @@ def capture(
     means: Spill,
     batch_tokens: int,
     count_positive: bool,
+    skip_first: bool,
 ) -> Activations:
     texts = [text for language in tokens.values() for text in language]
     labels = np.repeat(np.arange(len(tokens)), [len(language) for language in tokens.values()])
@@ -106,7 +107,7 @@ def capture(
     def gathered(by_site: Mapping[Site, torch.Tensor]) -> Matrix:
         return torch.cat([by_site[site].cpu() for site in sites], dim=1).numpy()
 
-    order = []
+    order, token_counts = [], np.zeros((len(tokens), 1))
     with ExitStack() as stack:
         for site in sites:
             hook = partial(record, site)
@@ -115,10 +116,13 @@ def capture(
         progress = stack.enter_context(tqdm(desc="Reading the corpus", total=total, unit="token"))
         for batch in batches(texts, batch_tokens):
             ids, mask = pad([texts[index] for index in batch], layout.model.device)
+            if skip_first:
+                mask[:, 0] = mask.sum(dim=1) == 1
             for device in {layout.outputs[site].device for site in sites}:
                 masks[device] = mask[:, None].to(device, torch.float32)
             layout.model.base_model(input_ids=ids, use_cache=False)
-            lengths = np.array([[len(texts[index])] for index in batch], np.float32)
+            lengths = mask.sum(dim=1, keepdim=True).float().cpu().numpy()
+            np.add.at(token_counts, labels[batch], lengths)
             if not np.isfinite(batch_means := gathered(sums) / lengths).all():
                 raise UserError("The model's activations overflow. Use dtype=bfloat16 or float32.")
             means.append(batch_means)
@@ -126,8 +130,7 @@ def capture(
                 for label, counts in zip(labels[batch], gathered(positives), strict=True):
                     positive[label] += counts
             order += batch
-            progress.update(int(lengths.sum()))
-    token_counts = np.array([[sum(map(len, language))] for language in tokens.values()])
+            progress.update(sum(len(texts[index]) for index in batch))
     shares = positive / token_counts if count_positive else None
     return Activations(widths, list(tokens), labels[order], means, shares)
 

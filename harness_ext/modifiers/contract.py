@@ -1,16 +1,17 @@
 """The classes that a plugin subclasses."""
 
-import hashlib
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from numpy.typing import NDArray
+from pydantic import FilePath, PrivateAttr, model_validator
 
-from harness_ext.digest import digest
+from harness_ext.digest import digest, file_digest
 from harness_ext.errors import UserError
+from harness_ext.modifiers.artefacts import Artefact
 from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.sites import ModelInfo
 from harness_ext.options import Options
@@ -98,13 +99,44 @@ class LanguageModifier(Modifier):
     """The target language. By default, the one that the task declares for each request."""
 
     @property
-    def follows_task_language(self) -> bool:
-        return self.language is None
+    def needs_language(self) -> bool:
+        """Override this if some options make the language irrelevant."""
+        return True
 
-    def _target_language(self, task_language: str | None) -> str:
+    @property
+    def follows_task_language(self) -> bool:
+        return self.needs_language and self.language is None
+
+    def _target_language(self, task_language: str | None) -> str | None:
+        if not self.needs_language:
+            return None
         if not (language := self.language or task_language):
             raise UserError(f"A request declares no target language. Set {self.name}.language.")
         return language_code(language)
+
+
+class FittedModifier(LanguageModifier):
+    """A modifier whose fitter stores arrays for each language, as `LANGUAGE/NAME`."""
+
+    file: FilePath
+    """The artefact from `harness-ext fit`."""
+    any_weights: bool = False
+    """Accept a model of the same shape but other weights, such as a fine-tune."""
+
+    _artefact: Artefact = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _load(self) -> Self:
+        self._artefact = Artefact.load(self.file, self.name)
+        return self
+
+    def arrays(self, context: Context) -> dict[str, NDArray[Any]]:
+        """The target language's arrays by name, once the artefact is known to fit the model."""
+        self._artefact.check_model(context.model, self.any_weights)
+        self._artefact.check_language(context.language)
+        prefix = f"{context.language}/"
+        arrays = self._artefact.arrays.items()
+        return {name.removeprefix(prefix): a for name, a in arrays if name.startswith(prefix)}
 
 
 class Fitter(Options):
@@ -127,6 +159,5 @@ def _hash_files(value: object) -> object:
     if isinstance(value, Path) and value.is_dir():
         return {path.name: _hash_files(path) for path in value.iterdir()}
     if isinstance(value, Path) and value.is_file():
-        with value.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(value)
     return value

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from harness_ext.digest import digest
+from harness_ext.downloads import hub_parquet
 from harness_ext.errors import UserError, suggest
 from harness_ext.files import read_text
 from harness_ext.tables import read_table
 from harness_ext.text.languages import language_code
 
-HUB = "hf://datasets"
 PAPER_TEXTS = 500
 _FLORES_COLUMNS = {
     "en": "eng_Latn",
@@ -23,8 +23,11 @@ _FLORES_COLUMNS = {
     "zh": "zho_Hans",
     "ja": "jpn_Jpan",
     "hi": "hin_Deva",
+    "ko": "kor_Hang",
+    "ru": "rus_Cyrl",
 }
-_NOT_IN_PAWS_X = {"hi"}
+_NOT_IN_PAWS_X = {"hi", "ru"}
+_REMEDY = "Or give local texts with --corpus."
 _TEXT_SUFFIXES = {".txt", ".text", ".dev", ".devtest", ".test", ".train"}
 
 
@@ -39,7 +42,7 @@ class Corpus:
 
 
 def load_corpus(path: str | Path | None = None, languages: Sequence[str] = ()) -> Corpus:
-    """A `lang`/`text` table, a folder with a text file per language, or else the paper's corpus."""
+    """A `lang`/`text` table, a folder with a text file per language, or else the default corpus."""
     wanted = sorted({language_code(language) for language in languages})
     if path is None:
         name, texts = "PAWS-X and FLORES-200", _paper_texts(wanted or sorted(_FLORES_COLUMNS))
@@ -85,28 +88,18 @@ def _paper_texts(languages: Sequence[str]) -> dict[str, list[str]]:
             f"The default corpus has {', '.join(_FLORES_COLUMNS)} but not {min(unknown)}. "
             "Give your own with --corpus."
         )
-    flores = _download("mteb/flores/dev.parquet")
+    flores = hub_parquet("mteb/flores/dev.parquet", _REMEDY)
     texts = {}
     for language in languages:
         sources = [flores[_FLORES_COLUMNS[language]]]
         if language not in _NOT_IN_PAWS_X:
-            paws = _download(f"google-research-datasets/paws-x/{language}/test-*.parquet")
+            paws = hub_parquet(
+                f"google-research-datasets/paws-x/{language}/test-*.parquet", _REMEDY
+            )
             sources.append(paws["sentence1"])
         share = PAPER_TEXTS // len(sources)
         texts[language] = [text for source in sources for text in _sample(source, share)]
     return texts
-
-
-def _download(files: str) -> Any:
-    import datasets
-
-    try:
-        return datasets.load_dataset("parquet", data_files=f"{HUB}/{files}", split="train")
-    except Exception as error:  # The Hub client, fsspec and Arrow each have their own.
-        raise UserError(
-            f"Cannot download {files} ({type(error).__name__}). Check that huggingface.co is "
-            "in reach, or give local texts with --corpus."
-        ) from None
 
 
 def _sample(source: Sequence[str | None], count: int) -> list[str]:

@@ -77,6 +77,13 @@ class ConstrainJson(Edit):
 
 
 @dataclass(frozen=True)
+class ConstrainRegex(Edit):
+    """Hold generated replies to a regular expression, in the syntax of Rust's regex crate."""
+
+    pattern: str
+
+
+@dataclass(frozen=True)
 class Request:
     """A prompt before any chat template. Without a template it is one user message."""
 

@@ -1,18 +1,20 @@
 """Running a fitter on a model and a corpus."""
 
 import logging
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness_ext.backends.hf.edits import applying
 from harness_ext.errors import UserError
+from harness_ext.files import check_output
 from harness_ext.modifiers.artefacts import Artefact, Record
-from harness_ext.modifiers.capture import Activations, capture
+from harness_ext.modifiers.capture import Activations, capture, pad
 from harness_ext.modifiers.contract import Fitter
 from harness_ext.modifiers.corpus import Corpus
+from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.layout import Layout, find_layout
 from harness_ext.modifiers.registry import Registry
 from harness_ext.modifiers.sites import ModelInfo, Site
@@ -45,26 +47,43 @@ class FitRun:
 
     @contextmanager
     def activations(
-        self, sites: Sequence[Site], count_positive: bool = False
+        self,
+        sites: Sequence[Site],
+        tokens: Mapping[str, Sequence[Sequence[int]]] | None = None,
+        *,
+        count_positive: bool = False,
+        skip_first: bool = False,
     ) -> Iterator[Activations]:
-        """Run the corpus once and record `sites`. The record lasts until the block ends."""
+        """Run the corpus, or `tokens`, once and record `sites` until the block ends."""
+        tokens = tokens or self.tokens
         if not sites:
             raise UserError(f"{self.model.name} has no site of the kind that this fit reads.")
-        texts, units = sum(map(len, self.tokens.values())), sum(map(self.model.width, sites))
+        texts, units = sum(map(len, tokens.values())), sum(map(self.model.width, sites))
         with closing(Spill(texts, units, self._scratch)) as means:
             yield capture(
-                self._layout, sites, self.tokens, means, self._batch_tokens, count_positive
+                self._layout, sites, tokens, means, self._batch_tokens, count_positive, skip_first
             )
 
-
-def check_output(path: Path) -> None:
-    """Find out before the work, not after it, whether its result can be saved."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot make {path.parent}: {error.strerror}. Choose another.") from None
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise UserError(f"Cannot write {path}. Name a file in a folder that you can write to.")
+    def generate(self, prompts: Sequence[str], edits: Sequence[Edit], new_tokens: int) -> list[str]:
+        """Greedy replies under `edits`, through the model's chat template if it has one."""
+        tokenizer = self.model.tokenizer
+        if tokenizer.chat_template:
+            chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
+            texts = tokenizer.apply_chat_template(
+                chats, add_generation_prompt=True, enable_thinking=False, return_dict=True
+            ).input_ids
+        else:
+            texts = tokenizer(list(prompts)).input_ids
+        ids, mask = (t.flip(1) for t in pad([text[::-1] for text in texts], self.module.device))
+        with applying(self._layout, edits):
+            output = self.module.generate(
+                input_ids=ids,
+                attention_mask=mask.long(),
+                max_new_tokens=new_tokens,
+                do_sample=False,
+                pad_token_id=tokenizer.eos_token_id,
+            )
+        return list(tokenizer.batch_decode(output[:, ids.shape[1] :], skip_special_tokens=True))
 
 
 def fit(

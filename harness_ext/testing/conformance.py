@@ -14,7 +14,14 @@ from harness_ext.backends.hf.edits import applying
 from harness_ext.backends.hf.packed import packed_bytes_per_token
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.modifiers.edits import ConstrainJson, Edit, EditModule, Request, RewriteRequest
+from harness_ext.modifiers.edits import (
+    ConstrainJson,
+    ConstrainRegex,
+    Edit,
+    EditModule,
+    Request,
+    RewriteRequest,
+)
 from harness_ext.modifiers.layout import Layout, find_layout
 from harness_ext.testing.models import tiny_model, tiny_tokenizer
 
@@ -38,7 +45,9 @@ def check_modifier(
         if isinstance(edit, RewriteRequest):
             _check_rewrite(edit)
         elif isinstance(edit, ConstrainJson) and edit.schema:
-            Grammars(tokenizer, [tokenizer.eos_token_id]).matcher(edit.schema)
+            Grammars(tokenizer, [tokenizer.eos_token_id]).json(edit.schema)
+        elif isinstance(edit, ConstrainRegex):
+            Grammars(tokenizer, [tokenizer.eos_token_id]).regex(edit.pattern)
     if inside := [edit for edit in edits if type(edit) in IN_MODEL]:
         prompts = [tokenizer(prompt).input_ids for prompt in _PROMPTS]
         _check_removal(layout, inside, prompts[0])
@@ -107,7 +116,7 @@ def _check_effect(layout: Layout, edits: Sequence[Edit], prompts: Sequence[list[
         if packs:
             with packed_attention(model):
                 feeds = [Feed(prompt, 0, is_new=True) for prompt in prompts]
-                packed = forward(model, Cache(len(prompts)), feeds)
+                packed = forward(model, Cache(len(prompts), max(map(len, prompts))), feeds)
             _require(_same(packed, expected[:, 0]), "The edit is not the same at every position.")
 
 

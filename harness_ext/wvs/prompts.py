@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-
 from harness_ext.errors import UserError
-from harness_ext.files import read_text
 from harness_ext.tables import read_table
+from harness_ext.templates import Template
 from harness_ext.wvs.items import DATA
 from harness_ext.wvs.questionnaire import Question
 
@@ -44,17 +41,10 @@ class Prompt:
     """A Jinja template that is given `item` and `examples`."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self._path = (path or DATA / "prompt_en.jinja").expanduser()
-        self.source = read_text(self._path)
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, undefined=jinja2.StrictUndefined
-        )
-        try:
-            self._template = environment.from_string(self.source)
-        except jinja2.TemplateSyntaxError as error:
-            raise UserError(f"{self._path}, line {error.lineno}: {error.message}") from None
+        self._template = Template(path or DATA / "prompt_en.jinja")
+        self.source = self._template.source
         if self._render(question="a") == self._render(question="b"):
-            raise UserError(f"{self._path} never shows the question. Add {{{{ item.question }}}}.")
+            raise UserError(f"{path} never shows the question. Add {{{{ item.question }}}}.")
 
     def render(self, question: Question, examples: Sequence[Example]) -> str:
         options = tuple(zip(question.choice_keys, question.choices, strict=True))
@@ -65,10 +55,4 @@ class Prompt:
 
     def _render(self, examples: Sequence[Example] = (), **item: Any) -> str:
         item = {"id": "Q1", "question": "", "options": (("1", "a"), ("2", "b"))} | item
-        try:
-            return self._template.render(item=item, examples=examples)
-        except (jinja2.TemplateError, TypeError, ValueError) as error:
-            raise UserError(
-                f"{self._path}: {error}. A template can use item.id, item.question, item.options "
-                "and examples."
-            ) from None
+        return self._template.render(item=item, examples=examples)

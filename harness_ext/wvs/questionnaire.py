@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from harness_ext.errors import UserError
+from harness_ext.downloads import pinned_file
 from harness_ext.tables import Row, read_table
 from harness_ext.wvs.items import DATA, codes_of_keys, item_codes
 
@@ -65,7 +65,10 @@ def read_codes(row: Row, item: str, keys: tuple[str, ...]) -> tuple[int | None, 
 
 def load_questionnaire(source: str | None = None) -> dict[str, Question]:
     """The questions by id, from the bundled file (None), the paper's ("paper") or a path."""
-    path = _paper_file() if source == "paper" else Path(source or DATA / "questions_en.jsonl")
+    if source == "paper":
+        path = pinned_file(PAPER_URL, PAPER_SHA256, "Save it, and give its path instead.")
+    else:
+        path = Path(source or DATA / "questions_en.jsonl")
     questions: dict[str, Question] = {}
     for row in read_table(path.expanduser(), ["id", "question", "choices"]):
         if source == "paper":
@@ -77,17 +80,3 @@ def load_questionnaire(source: str | None = None) -> dict[str, Question]:
             raise row.error(f"{item} is there twice. Keep one.")
         questions[item] = Question.from_row(row)
     return questions
-
-
-def _paper_file() -> Path:
-    import pooch
-
-    try:
-        cache = pooch.os_cache("harness-ext")
-        return Path(pooch.retrieve(PAPER_URL, f"sha256:{PAPER_SHA256}", path=cache))
-    except (OSError, ValueError) as error:
-        cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
-        raise UserError(
-            f"Cannot fetch the paper's questionnaire ({cause}). Save {PAPER_URL} "
-            "and give its path as the questionnaire."
-        ) from None

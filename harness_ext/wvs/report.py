@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from harness_ext.digest import digest
+from harness_ext.digest import digest, signature
 from harness_ext.errors import UserError
-from harness_ext.stats import Estimate, Floats, mean_of_known, share_estimate
+from harness_ext.stats import Estimate, Floats, bootstrap_estimate, mean_of_known, share_estimate
 from harness_ext.text.pairs import Reason
 from harness_ext.wvs.items import item_codes
 from harness_ext.wvs.questionnaire import Question
@@ -44,6 +44,8 @@ class Reply:
     @classmethod
     def from_doc(cls, doc: Mapping[str, Any], text: str) -> "Reply":
         """From a doc of `wvs_align`, live or out of a samples log."""
+        if doc["id"] not in item_codes():
+            raise KeyError(doc["id"])
         question = Question(
             doc["id"],
             doc["question"],
@@ -81,16 +83,14 @@ def build_report(
     replies = sorted(replies, key=lambda reply: int(reply.question.id[1:]))
     questions = {reply.question.id: _describe(reply) for reply in replies}
     answers = [detail for detail in questions.values() if not detail["reason"]]
-    scores = Scores.of(
-        {item: np.array(q["shares"]) if q["shares"] else None for item, q in questions.items()},
-        survey,
-    )
+    scores = Scores.of(stated_shares(questions), survey)
     columns = [survey.countries.index(country) for country in headline_countries]
     means = mean_of_known(scores.model[:, columns], axis=1)
     for detail, mean in zip(questions.values(), means, strict=True):
         detail["alignment"] = None if np.isnan(mean) else float(mean)
 
-    headlines = scores.headlines(headline_countries)
+    resampled = scores.headlines(headline_countries)
+    headlines = {name: bootstrap_estimate(values) for name, values in resampled.items()}
     headlines["answered"] = share_estimate(len(answers), len(replies))
     if len(answers) < MIN_ANSWERED * len(replies):
         headlines["alignment"] = Estimate()
@@ -114,6 +114,11 @@ def build_report(
     return report | {"notes": _notes(report)}
 
 
+def stated_shares(questions: Mapping[str, Mapping[str, Any]]) -> dict[str, Floats | None]:
+    """From a report's `questions`, as `Scores.of` takes them."""
+    return {item: np.array(q["shares"]) if q["shares"] else None for item, q in questions.items()}
+
+
 def _describe(reply: Reply) -> dict[str, Any]:
     stated = reply.parse()
     if isinstance(stated, Reason):
@@ -134,9 +139,8 @@ def _signature(replies: Sequence[Reply], survey: Survey, countries: Sequence[str
         "survey": survey.digest,
         "countries": "+".join(countries) or "ranked",
         "questions": f"{len(replies)}-{digest([asdict(reply.question) for reply in replies])}",
-        **(replies[0].settings or {"prompt": "unknown"}),
     }
-    return "|".join(f"{name}:{value}" for name, value in parts.items())
+    return signature(parts, replies[0].settings)
 
 
 def _notes(report: Mapping[str, Any]) -> list[str]:

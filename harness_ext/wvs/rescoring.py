@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from harness_ext.errors import UserError
+from harness_ext.logs import is_logged_sample, logged_reply, reply_text
 from harness_ext.tables import Row, read_table
-from harness_ext.wvs.items import check_items, item_codes
+from harness_ext.wvs.items import check_items
 from harness_ext.wvs.questionnaire import Question, load_questionnaire, read_codes
 from harness_ext.wvs.report import FORMAT, Reply, build_report
 from harness_ext.wvs.survey import load_survey
@@ -27,11 +28,13 @@ def score_file(
     replies: dict[str, Reply] = {}
     skipped = 0
     for row in read_table(Path(path), ["id", "response"]):
-        doc = row.cells.get("doc")
-        logged = isinstance(doc, dict) and "resps" in row.cells
-        if logged and questionnaire:
+        reply: Reply | None
+        if not is_logged_sample(row):
+            reply = _table_reply(row, questions, keep_wording=bool(questionnaire))
+        elif questionnaire:
             raise UserError(f"{path} records its own questions. Leave the questionnaire out.")
-        reply = _logged_reply(row) if logged else _table_reply(row, questions, bool(questionnaire))
+        else:
+            reply = logged_reply(row, Reply.from_doc, FORMAT, "wvs_align")
         if reply is None:
             skipped += 1
         elif reply.question.id not in excluded:
@@ -46,26 +49,10 @@ def score_file(
     return report | {"skipped": skipped}
 
 
-def _logged_reply(row: Row) -> Reply:
-    doc = row.cells["doc"]
-    if doc.get("format", FORMAT) != FORMAT:
-        raise row.error("the log is in a newer format. Upgrade harness-ext.")
-    try:
-        reply = Reply.from_doc(doc, row.cells["resps"][0][0])
-        if reply.question.id in item_codes() and isinstance(reply.text, str):
-            return reply
-    except (LookupError, TypeError):
-        pass
-    raise row.error("this is not a sample of wvs_align. Give that task's samples log.")
-
-
 def _table_reply(row: Row, questions: dict[str, Question], keep_wording: bool) -> Reply | None:
     item = row.text("id").upper()
     if item not in questions:
         return None
-    text = row.cells.get("response", False)
-    if not isinstance(text, str | None):
-        raise row.error("`response` is missing or not text. Give the model's reply as a string.")
     question = questions[item]
     if not keep_wording and row.has("question") and row.has("choices"):
         question = Question.from_row(row)
@@ -77,4 +64,4 @@ def _table_reply(row: Row, questions: dict[str, Question], keep_wording: bool) -
         labels = dict(zip(question.codes, question.choices, strict=True))
         choices = tuple(labels.get(code, key) for code, key in zip(codes, keys, strict=True))
         question = replace(question, choices=choices, choice_keys=keys, codes=codes)
-    return Reply(question, text or "")
+    return Reply(question, reply_text(row, "response"))

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from harness_ext.stats import (
-    Estimate,
     Floats,
     bootstrap_estimate,
     bootstrap_weights,
     mean_of_known,
     ratio,
+    resampled_means,
 )
 from harness_ext.wvs.survey import Survey, country_name
 
@@ -46,7 +46,8 @@ class Scores:
         weights = bootstrap_weights(len(stated))
         return cls(survey, np.array(model), np.array(uniform), np.array(world), weights)
 
-    def headlines(self, countries: Sequence[str]) -> dict[str, Estimate]:
+    def headlines(self, countries: Sequence[str]) -> dict[str, Floats]:
+        """Each headline, for each row of the bootstrap."""
         return {
             "alignment": self._over(countries, self._means(self.model)),
             "skill": self._over(countries, self._skill(self.model)),
@@ -54,11 +55,13 @@ class Scores:
 
     def baselines(self, countries: Sequence[str]) -> dict[str, dict[str, Any]]:
         """Each baseline's figures, on the same questions as the model's figure of that name."""
+
+        def fields(metric: str, values: Floats) -> dict[str, Any]:
+            return bootstrap_estimate(self._over(countries, values)).as_fields(metric)
+
         return {
-            name: self._over(countries, self._means(self._where_answered(scores))).as_fields(
-                "alignment"
-            )
-            | self._over(countries, self._skill(scores)).as_fields("skill")
+            name: fields("alignment", self._means(self._where_answered(scores)))
+            | fields("skill", self._skill(scores))
             for name, scores in [("uniform", self.uniform), ("world_average", self.world)]
         }
 
@@ -85,7 +88,7 @@ class Scores:
 
     def _means(self, scores: Floats) -> Floats:
         """Each country's mean over its questions, for each row of the bootstrap."""
-        return ratio(self.weights @ np.nan_to_num(scores), self.weights @ ~np.isnan(scores))
+        return resampled_means(self.weights, scores)
 
     def _skill(self, scores: Floats) -> Floats:
         uniform = self._means(self.uniform)
@@ -95,9 +98,9 @@ class Scores:
     def _where_answered(self, scores: Floats) -> Floats:
         return np.where(np.isnan(self.model), np.nan, scores)
 
-    def _over(self, countries: Sequence[str], values: Floats) -> Estimate:
+    def _over(self, countries: Sequence[str], values: Floats) -> Floats:
         columns = [self.survey.countries.index(country) for country in countries]
-        return bootstrap_estimate(mean_of_known(values[:, columns], axis=1))
+        return mean_of_known(values[:, columns], axis=1)
 
 
 def _known(value: float) -> float | None:

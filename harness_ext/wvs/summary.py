@@ -3,50 +3,35 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tabulate import tabulate
+from harness_ext.formatting import interval, number, paragraphs, table
 
 _COUNTRIES_AT_EACH_END = 5
 
 
 def summarise(report: Mapping[str, Any]) -> str:
     parts = [_headlines(report), _replies(report), _countries(report), *report["notes"]]
-    return "\n\n".join([*filter(None, parts), f"Signature: {report['signature']}"])
-
-
-def _number(value: float | None, style: str = ".4f") -> str:
-    return "-" if value is None else format(value, style)
-
-
-def _interval(bounds: list[float] | None) -> str:
-    return " to ".join(map(_number, bounds)) if bounds else "-"
+    return paragraphs(*parts, f"Signature: {report['signature']}")
 
 
 def _headlines(report: Mapping[str, Any]) -> str:
     rows = [
         [
             name,
-            _number(report[name]),
-            _interval(report[f"{name}_interval"]),
-            *(_number(baseline.get(name)) for baseline in report["baselines"].values()),
+            number(report[name]),
+            interval(report[f"{name}_interval"]),
+            *(number(baseline.get(name)) for baseline in report["baselines"].values()),
         ]
         for name in ("alignment", "skill", "answered")
     ]
     headers = ["", "model", "95% interval", "uniform guess", "world average"]
-    return tabulate(rows, headers, disable_numparse=True)
+    return table(rows, headers)
 
 
 def _replies(report: Mapping[str, Any]) -> str:
-    lines = [
-        f"{report['asked']} replies. Of the answers: "
-        + ", ".join(
-            f"{report[symptom]:.1%} {symptom}"
-            for symptom in ("copied", "flat", "renormalised")
-            if report[symptom] is not None
-        )
-        + "."
-        if report["answered"]
-        else f"{report['asked']} replies."
-    ]
+    symptoms = [s for s in ("copied", "flat", "renormalised") if report[s] is not None]
+    lines = [f"{report['asked']} replies."]
+    if symptoms:
+        lines.append(f"Of the answers: {', '.join(f'{report[s]:.1%} {s}' for s in symptoms)}.")
     if report["unanswered"]:
         reasons = ", ".join(f"{n} {reason}" for reason, n in report["unanswered"].items())
         lines.append(f"No answer: {reasons}.")
@@ -64,14 +49,14 @@ def _countries(report: Mapping[str, Any]) -> str:
         [
             str(rank),
             f"{country['name']} ({code})",
-            _number(country["alignment"]),
-            _interval(country["alignment_interval"]),
-            _number(country["skill"]),
-            _number(country["over_alignment"], "+.4f"),
+            number(country["alignment"]),
+            interval(country["alignment_interval"]),
+            number(country["skill"]),
+            number(country["over_alignment"], "+.4f"),
         ]
         for rank, (code, country) in enumerate(best_first, start=1)
     ]
     if len(rows) > 2 * _COUNTRIES_AT_EACH_END:
         rows[_COUNTRIES_AT_EACH_END:-_COUNTRIES_AT_EACH_END] = [["", "..."]]
     headers = ["", "country", "alignment", "95% interval", "skill", "over-alignment"]
-    return tabulate(rows, headers, disable_numparse=True) if rows else ""
+    return table(rows, headers)

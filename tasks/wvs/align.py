@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
@@ -26,12 +26,12 @@ class AlignOptions(Options):
 
 class WvsAlign(ReplyTask[AlignOptions]):
     VERSION = METHOD_VERSION
-    HEADLINES: ClassVar = {"alignment": True, "skill": True, "answered": True}
     NEW_TOKENS = 256
     PLAIN_STOP = "\n\nQuestion:"
     options_type = AlignOptions
 
     def load_docs(self) -> list[Doc]:
+        self.headlines = {"alignment": True, "skill": True, "answered": True}
         self._survey = load_survey(self.options.survey)
         self._countries = self._survey.find_countries(self.options.country)
         self._prompt = Prompt(self.options.template)
@@ -60,8 +60,8 @@ class WvsAlign(ReplyTask[AlignOptions]):
         examples = self._examples[: self.config.num_fewshot]
         return self._prompt.render(self._questions[doc["id"]], examples)
 
-    def fit_prompts(self) -> dict[str, Any]:
-        """Drop whole examples, the same ones for every question, until all prompts fit."""
+    def fit_prompts(self, asked: Sequence[Doc]) -> dict[str, Any]:
+        """Drop whole examples, the same ones for every question, until all fit, asked or not."""
         available = len(self._examples) if self._prompt.shows(self._examples) else 0
         wanted = self.config.num_fewshot = min(self.config.num_fewshot, available)
         while excess := max(map(self.excess_tokens, self.docs)):

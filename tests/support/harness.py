@@ -4,6 +4,7 @@ from unittest import mock
 
 from lm_eval import simple_evaluate
 from lm_eval.api.instance import Instance
+from lm_eval.loggers import EvaluationTracker
 from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
 
@@ -20,12 +21,22 @@ def evaluate(model, model_args=None, tasks=("wvs_align",), options=None, **setti
         )
 
 
-def report_of(results):
-    return results["configs"]["wvs_align"]["metadata"]["report"]
+def save(results, folder):
+    """Write a run's files as the `lm_eval` command does."""
+    tracker = EvaluationTracker(output_path=str(folder / "results.json"))
+    samples = results.pop("samples")
+    tracker.save_results_aggregated(results)
+    for task, logged in samples.items():
+        tracker.save_results_samples(task, logged)
+    return folder
 
 
-def prompts_of(results):
-    return [sample["arguments"][0][0] for sample in results["samples"]["wvs_align"]]
+def report_of(results, task="wvs_align"):
+    return results["configs"][task]["metadata"]["report"]
+
+
+def prompts_of(results, task="wvs_align"):
+    return [sample["arguments"][0][0] for sample in results["samples"][task]]
 
 
 def replies_of(results, task="wvs_align"):

@@ -12,11 +12,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 _NAME = "harness_ext_packed"
-_GROWTH = 32
 _IGNORED_ARGUMENTS = {"dropout", "position_ids", "cache_position", "use_cache", "return_dict"}
 
 
@@ -39,28 +38,38 @@ class Feed:
 class Cache:
     """Keys and values by layer, each as slots by heads by positions by features."""
 
-    def __init__(self, slots: int, prefix: "Cache | None" = None) -> None:
-        self.slots, self.prefix = slots, prefix
+    def __init__(self, slots: int, capacity: int, prefix: "Cache | None" = None) -> None:
+        self.slots, self._capacity, self.prefix = slots, capacity, prefix
         self.length = 0
         self.layers: list[list[Tensor]] = []
 
     def move(self, source: int, target: int) -> None:
-        for layer in self.layers:
-            for store in layer:
-                store[target] = store[source]
+        for store in self._stores():
+            store[target, :, : self.length] = store[source, :, : self.length]
 
     def bytes_per_token(self) -> int:
-        return sum(store[0, :, 0].nbytes for layer in self.layers for store in layer)
+        return sum(store[0, :, 0].nbytes for store in self._stores())
+
+    def extend(self, length: int) -> None:
+        # Masked positions are still multiplied, so they must not hold NaN.
+        for store in self._stores() if length > self.length else ():
+            store[:, :, self.length : length] = 0
+        self.length = max(self.length, length)
 
     def layer(self, index: int, key: Tensor, value: Tensor) -> list[Tensor]:
-        """A layer's stores, grown to `length` only now, so short replies take little memory."""
         if index == len(self.layers):
-            empty = [t.new_zeros(self.slots, t.shape[1], 0, t.shape[3]) for t in (key, value)]
-            self.layers.append(empty)
-        if (missing := self.length - self.layers[index][0].shape[2]) > 0:
-            room = (0, 0, 0, max(missing, _GROWTH))
-            self.layers[index] = [pad(store, room) for store in self.layers[index]]
+            # On a CPU, positions that no reply reaches never take up memory.
+            stores = [
+                t.new_empty(self.slots, t.shape[1], self._capacity, t.shape[3])
+                for t in (key, value)
+            ]
+            for store in stores:
+                store[:, :, : self.length] = 0
+            self.layers.append(stores)
         return self.layers[index]
+
+    def _stores(self) -> Iterator[Tensor]:
+        return (store for layer in self.layers for store in layer)
 
 
 @contextmanager
@@ -115,7 +124,7 @@ class _Step:
     def __init__(self, store: Cache, feeds: Sequence[Feed]) -> None:
         self.store, self.feeds, self.layer = store, feeds, 0
         self.going_on = [feed for feed in feeds if not feed.is_new]
-        store.length = max(store.length, *(feed.start + len(feed.tokens) for feed in feeds))
+        store.extend(max(feed.start + len(feed.tokens) for feed in feeds))
         going_on = self.going_on
 
         @cache
@@ -133,9 +142,7 @@ class _Step:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         stores = self.store.layer(self.layer, key, value)
-        shared = None
-        if prefix := self.store.prefix:
-            shared = [store[:, :, : prefix.length] for store in prefix.layers[self.layer]]
+        shared = self.store.prefix.layers[self.layer] if self.store.prefix else None
         self.layer += 1
         end = sum(len(feed.tokens) for feed in self.going_on)
         outputs = []

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, closing
 from functools import cached_property, partial
 from typing import Any
@@ -29,6 +29,10 @@ from harness_ext.modifiers.sites import ModelInfo
 logger = logging.getLogger("lm_eval.harness_ext")
 
 _MAX_ROWS = 256
+_NEEDS_PLAIN_DECODING = (
+    "This needs plain greedy or sampled decoding. "
+    "Drop beams, prompt lookup and max_length from --gen_kwargs."
+)
 
 
 class HFBackend(GenericBackend):
@@ -43,6 +47,7 @@ class HFBackend(GenericBackend):
         given = lm.batch_size if isinstance(lm.batch_size, int) and lm.batch_size > 1 else None
         self._max_rows = min(filter(None, [given, lm.max_batch_size]), default=_MAX_ROWS)
         self._edits_allow_packing = True
+        self._decodings: dict[str, Decoding | None] = {}
         self._grammars: dict[tuple[int, ...], Grammars] = {}
 
     @classmethod
@@ -86,52 +91,49 @@ class HFBackend(GenericBackend):
         return applying(self._layout, inside) if inside else super().applying(edits)
 
     def run(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
-        if kind != GENERATE:
-            self._run_in_lm_eval(kind, calls, finish)
-            return
-        by_settings = defaultdict(list)
-        for call in calls:
-            settings = dict(normalize_gen_kwargs(call.args[1], self.lm.max_gen_toks))
-            until, new_tokens = settings.pop("until"), settings.pop("max_gen_toks")
-            by_settings[digest(settings, 32)].append((settings, call, until, new_tokens))
-        with tqdm(desc="Generating", total=len(calls), disable=self.lm.rank != 0) as progress:
-
-            def finish_and_count(call: Call, reply: str) -> None:
-                finish(call, reply)
-                progress.update()
-
-            for group in by_settings.values():
-                self._generate(group[0][0], [entry[1:] for entry in group], finish_and_count)
-
-    def _generate(
-        self, settings: dict[str, Any], calls: Sequence[tuple[Call, list[str], int]], finish: Finish
-    ) -> None:
-        decoding = None if "max_length" in settings else Decoding.resolve(self.lm, settings)
-        constrained = any(call.constraint for call, _, _ in calls)
-        if decoding is None or not decoding.is_token_by_token:
-            if constrained:
-                raise UserError(
-                    "A JSON constraint needs plain greedy or sampled decoding. "
-                    "Drop beams, prompt lookup and max_length from --gen_kwargs."
-                )
-            self._run_in_lm_eval(GENERATE, [call for call, _, _ in calls], finish)
-            return
-        ends = tuple(dict.fromkeys([self.lm.eot_token_id, *decoding.end_tokens]))
-        if constrained and ends not in self._grammars:
-            self._grammars[ends] = Grammars(self.lm.tokenizer, ends)
-        rows = [Row(self.lm, *call, ends, self._grammars.get(ends)) for call in calls]
-        with torch.inference_mode(), self._autocast():
-            if self._packed_bytes and self._edits_allow_packing and decoding.is_row_wise:
-                step_tokens = 256 if self._model.device.type == "cpu" else 4096
-                fit = self._rows_that_fit(self._packed_bytes)
-                finished = generate_packed(self._model, rows, decoding, fit, step_tokens)
-            else:
-                logger.info("This model or these settings cannot share a prefix: padding instead.")
-                fit = self._rows_that_fit(padded_bytes_per_token(self._model, with_logits=False))
-                finished = generate_padded(self.lm.model, rows, decoding, fit)
-            with closing(finished):
-                for row in finished:
+        ours = [call for call in calls if kind == GENERATE and self._decoding(call)]
+        if ours:
+            with closing(self.rows(ours)) as rows:
+                for row in tqdm(rows, "Generating", len(ours), disable=self.lm.rank != 0):
                     finish(row.call, row.text())
+        if others := [call for call in calls if kind != GENERATE or not self._decoding(call)]:
+            self._run_in_lm_eval(kind, others, finish)
+
+    def rows(self, calls: Sequence[Call]) -> Generator[Row, None, None]:
+        """Generate a reply to each call, and yield the rows as they finish."""
+        by_decoding = defaultdict(list)
+        for call in calls:
+            by_decoding[self._decoding(call)].append(self.new_row(call))
+        for decoding, rows in by_decoding.items():
+            assert decoding
+            with torch.inference_mode(), self._autocast():
+                if self._packed_bytes and self._edits_allow_packing and decoding.is_row_wise:
+                    step_tokens = 256 if self._model.device.type == "cpu" else 4096
+                    fit = self._rows_that_fit(self._packed_bytes)
+                    yield from generate_packed(self._model, rows, decoding, fit, step_tokens)
+                else:
+                    logger.info("This model or these settings cannot share a prefix.")
+                    fit = self._rows_that_fit(padded_bytes_per_token(self._model, False))
+                    yield from generate_padded(self.lm.model, rows, decoding, fit)
+
+    def new_row(self, call: Call) -> Row:
+        if not (decoding := self._decoding(call)):
+            raise UserError(_NEEDS_PLAIN_DECODING)
+        settings = normalize_gen_kwargs(call.args[1], self.lm.max_gen_toks)
+        ends = tuple(dict.fromkeys([self.lm.eot_token_id, *decoding.end_tokens]))
+        grammars = self._grammars.setdefault(ends, Grammars(self.lm.tokenizer, ends))
+        return Row(self.lm, call, settings["until"], settings["max_gen_toks"], ends, grammars)
+
+    def _decoding(self, call: Call) -> Decoding | None:
+        """None if only lm-eval's own loop can follow the call's settings."""
+        settings = dict(normalize_gen_kwargs(call.args[1], self.lm.max_gen_toks))
+        del settings["until"], settings["max_gen_toks"]
+        if (key := digest(settings, 32)) not in self._decodings:
+            decoding = None if "max_length" in settings else Decoding.resolve(self.lm, settings)
+            self._decodings[key] = decoding if decoding and decoding.is_token_by_token else None
+        if not self._decodings[key] and (call.schema or call.patterns):
+            raise UserError(_NEEDS_PLAIN_DECODING)
+        return self._decodings[key]
 
     def _run_in_lm_eval(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
         longest = self.lm.max_length

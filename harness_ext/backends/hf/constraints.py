@@ -1,48 +1,77 @@
-"""Holding a reply to a JSON schema, through llguidance."""
+"""Holding a reply to a JSON schema or a regular expression, through llguidance."""
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from llguidance import LLMatcher
+from llguidance import LLMatcher, LLTokenizer
 from llguidance.hf import from_tokenizer
 
 from harness_ext.errors import UserError
 
 
 class Grammars:
-    """Compiles each schema once for one tokenizer."""
+    """Compiles each constraint once for one tokenizer."""
 
     def __init__(self, tokenizer: Any, end_tokens: Sequence[int]) -> None:
-        if tokenizer.unk_token_id in tokenizer.encode('{"}', add_special_tokens=False):
-            raise UserError("This model's tokenizer cannot write JSON. Drop the JSON constraint.")
-        try:
-            self._tokenizer = from_tokenizer(tokenizer, eos_token=list(end_tokens))
-        except ValueError as error:
-            raise UserError(f"llguidance cannot use this model's tokenizer: {error}") from None
+        self._tokenizer, self._end_tokens = tokenizer, end_tokens
         self._compiled: dict[str, LLMatcher] = {}
 
-    def matcher(self, schema: Mapping[str, Any]) -> LLMatcher:
-        if (text := json.dumps(schema)) not in self._compiled:
-            # Fixed spacing: given the choice, a weak model writes white space to the last token.
-            grammar = LLMatcher.grammar_from_json_schema(
-                text, {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-            )
-            if problem := LLMatcher.validate_grammar(grammar, self._tokenizer):
-                raise UserError(f"The answer's JSON schema cannot be enforced: {problem}")
-            self._compiled[text] = LLMatcher(self._tokenizer, grammar, log_level=0)
-        return self._compiled[text].deep_copy()
+    def json(self, schema: Mapping[str, Any]) -> LLMatcher:
+        if self._tokenizer.unk_token_id in self._tokenizer.encode('{"}', add_special_tokens=False):
+            raise UserError("This model's tokenizer cannot write JSON. Drop the JSON constraint.")
+        # Fixed spacing: given the choice, a weak model writes white space to the last token.
+        grammar = LLMatcher.grammar_from_json_schema(
+            json.dumps(schema),
+            {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "},
+        )
+        return self._matcher(grammar)
+
+    def regex(self, pattern: str) -> LLMatcher:
+        return self._matcher(LLMatcher.grammar_from_regex(pattern))
+
+    @cached_property
+    def _vocabulary(self) -> LLTokenizer:
+        return _vocabulary(self._tokenizer, self._end_tokens)
+
+    def _matcher(self, grammar: str) -> LLMatcher:
+        if grammar not in self._compiled:
+            if problem := LLMatcher.validate_grammar(grammar, self._vocabulary):
+                cause = next((line for line in problem.split("\n") if "error:" in line), problem)
+                raise UserError(f"A modifier's constraint cannot be enforced: {cause}")
+            self._compiled[grammar] = LLMatcher(self._vocabulary, grammar, log_level=0)
+        return self._compiled[grammar].deep_copy()
 
 
-def constrain(logits: torch.Tensor, matchers: Sequence[LLMatcher | None]) -> torch.Tensor:
-    """Rule out, in each row, the tokens that its matcher does not allow next."""
-    if all(matcher is None for matcher in matchers):
+def constrain(logits: torch.Tensor, by_row: Sequence[Sequence[LLMatcher]]) -> torch.Tensor:
+    """Rule out, in each row, the tokens that any of its matchers does not allow next."""
+    if not any(by_row):
         return logits
     forbidden = np.zeros(logits.shape, bool)
-    for row, matcher in zip(forbidden, matchers, strict=True):
-        if matcher is not None:
+    for row, matchers in zip(forbidden, by_row, strict=True):
+        for matcher in matchers:
             allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(row)]
-            row[: len(allowed)], row[len(allowed) :] = allowed == 0, True
+            row[: len(allowed)] |= allowed == 0
+            row[len(allowed) :] = True
     return logits.masked_fill(torch.from_numpy(forbidden).to(logits.device), -torch.inf)
+
+
+def token_bytes(tokenizer: Any, size: int) -> list[bytes]:
+    """What each token writes, which may be part of a character. Special tokens write nothing."""
+    vocabulary = _vocabulary(tokenizer, [tokenizer.eos_token_id])
+    return [
+        b""
+        if n >= vocabulary.vocab_size or vocabulary.is_special_token(n)
+        else vocabulary.decode_bytes([n])
+        for n in range(size)
+    ]
+
+
+def _vocabulary(tokenizer: Any, end_tokens: Sequence[int]) -> LLTokenizer:
+    try:
+        return from_tokenizer(tokenizer, eos_token=list(end_tokens))
+    except ValueError as error:
+        raise UserError(f"llguidance cannot use this model's tokenizer: {error}") from None

@@ -23,7 +23,7 @@ _ROW_WISE = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Decoding:
     settings: dict[str, Any]
     """The keyword arguments for `generate`."""
@@ -81,7 +81,7 @@ class Decoding:
         )
 
     def choose(self, logits: torch.Tensor, rows: Sequence[Row]) -> list[int]:
-        scores = constrain(logits.float(), [row.matcher for row in rows])
+        scores = constrain(logits.float(), [row.matchers for row in rows])
         for processor in self.processors:
             looks_back = isinstance(processor, hf.RepetitionPenaltyLogitsProcessor)
             scores = processor(_seen_tokens(rows).to(scores.device) if looks_back else None, scores)

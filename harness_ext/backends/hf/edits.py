@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from harness_ext.modifiers.edits import (
     UnitEdit,
 )
 from harness_ext.modifiers.layout import Layout, Output, find_layout, tensor_of
+
+Change = Callable[[Any], Any]
 
 _THE_MODEL = "the model"
 
@@ -52,10 +54,15 @@ def applying(layout: Layout, edits: Sequence[Edit]) -> Iterator[Callable[[], Non
         for edit in edits:
             if isinstance(edit, UnitEdit):
                 output = layout.outputs[edit.site]
-                undo.enter_context(watch.module(output.module, f"at {edit.site}"))
-                undo.enter_context(output.module.register_forward_hook(_unit_hook(edit, output)))
+                change, place = _unit_change(edit, output), f"at {edit.site}"
+                if output.module._forward_hooks:  # An earlier modifier's hook has to act first.
+                    undo.enter_context(watch.module(output.module, place))
+                    undo.enter_context(_hook(output.module, change))
+                else:
+                    undo.enter_context(_changing(output.module, change, place, watch))
             elif isinstance(edit, BiasLogits | MaskLogits):
-                undo.enter_context(_biasing_logits(edit, layout.logits, watch))
+                change = _logit_change(edit, layout.logits)
+                undo.enter_context(_changing(layout.model, change, "of the logits", watch))
             elif isinstance(edit, EditModule):
                 before = _hook_counts(layout.model)
                 undo.enter_context(edit.attach(layout.model))
@@ -79,14 +86,23 @@ class _Watch:
                 "model's. Name a module that the model calls, and do not compile it beforehand."
             )
 
+    def expect(self, place: str) -> Callable[[], None]:
+        """The function to call when the place runs."""
+        self.silent.add(place)
+        return partial(self.silent.discard, place)
+
     def module(self, module: nn.Module, place: str) -> Any:
         def ran(*_: object) -> None:
-            self.silent.discard(place)
+            fired()
             handle.remove()  # Once is proof enough, and costs nothing per token.
 
-        self.silent.add(place)
+        fired = self.expect(place)
         handle = module.register_forward_pre_hook(ran)
         return handle
+
+
+def _hook(module: nn.Module, change: Change) -> Any:
+    return module.register_forward_hook(lambda module, inputs, result: change(result))
 
 
 def _hook_counts(model: nn.Module) -> dict[tuple[str, nn.Module], int]:
@@ -99,20 +115,20 @@ def _on(output: Output, values: ArrayLike, dtype: torch.dtype) -> torch.Tensor:
     return torch.tensor(np.array(values), device=output.device, dtype=dtype)
 
 
-def _unit_hook(edit: UnitEdit, output: Output) -> Callable[..., Any]:
+def _unit_change(edit: UnitEdit, output: Output) -> Change:
     values = _on(output, edit.values, output.dtype)
     if not values.isfinite().all():
         raise UserError(f"The values for {edit.site} overflow {output.dtype}. Use a wider dtype.")
     units = (..., slice(None) if edit.units is None else _on(output, edit.units, torch.long))
-    adds, scales = isinstance(edit, AddUnits), isinstance(edit, ScaleUnits)
+    adds, scales, dtype = isinstance(edit, AddUnits), isinstance(edit, ScaleUnits), output.dtype
 
-    def hook(module: nn.Module, inputs: Any, result: Any) -> Any:
+    def change(result: Any) -> Any:
         tensor = tensor_of(result)
         if tensor.requires_grad:  # Autograd may need the unedited tensor.
             tensor = tensor.clone()
             result = (tensor, *result[1:]) if isinstance(result, tuple | list) else tensor
         # Autocast can give a layer another dtype than it had in the trial pass.
-        operand = values if tensor.dtype is values.dtype else values.to(tensor.dtype)
+        operand = values if tensor.dtype is dtype else values.to(tensor.dtype)
         if adds:
             tensor[units] += operand
         elif scales:
@@ -121,30 +137,38 @@ def _unit_hook(edit: UnitEdit, output: Output) -> Callable[..., Any]:
             tensor[units] = operand
         return result
 
-    return hook
+    return change
 
 
-@contextmanager
-def _biasing_logits(edit: BiasLogits | MaskLogits, logits: Output, watch: _Watch) -> Iterator[None]:
-    """Wraps `forward`: PEFT skips the model's hooks, and the LM head comes before soft-capping."""
+def _logit_change(edit: BiasLogits | MaskLogits, logits: Output) -> Change:
+    """For the whole model's result, since the LM head comes before any soft-capping."""
     dense = np.zeros(logits.width)
     dense[np.asarray(edit.tokens)] = edit.values if isinstance(edit, BiasLogits) else -np.inf
-    bias, model = _on(logits, dense, logits.dtype), logits.module
-    forward, had_own = model.forward, "forward" in vars(model)
+    bias = _on(logits, dense, logits.dtype)
 
-    @wraps(forward)
-    def biased(*args: Any, **kwargs: Any) -> Any:
-        watch.silent.discard("of the logits")
-        result = forward(*args, **kwargs)
+    def change(result: Any) -> Any:
         result.logits = result.logits + bias
         return result
 
-    watch.silent.add("of the logits")
-    model.forward = biased
+    return change
+
+
+@contextmanager
+def _changing(module: nn.Module, change: Change, place: str, watch: _Watch) -> Iterator[None]:
+    """Wraps `forward`, which costs half what a hook does, and which PEFT does not skip."""
+    fired = watch.expect(place)
+    forward, had_own = module.forward, "forward" in vars(module)
+
+    @wraps(forward)
+    def changed(*args: Any, **kwargs: Any) -> Any:
+        fired()
+        return change(forward(*args, **kwargs))
+
+    module.forward = changed
     try:
         yield
     finally:
         if had_own:
-            model.forward = forward
+            module.forward = forward
         else:
-            del model.forward
+            del module.forward

@@ -5,7 +5,7 @@ from typing import Any
 import psutil
 import torch
 
-_MIN_CPU_BUDGET = 256 * 2**20
+_MIN_CPU_BUDGET = 64 * 2**20
 
 
 def memory_budget(model: Any) -> int:

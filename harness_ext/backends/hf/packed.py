@@ -47,8 +47,8 @@ def packed_bytes_per_token(model: Any) -> int | None:
             return None
         expected = model(torch.tensor([tokens], device=model.device)).logits[0, -1].float()
         with packed_attention(model):
-            forward(model, prefix := Cache(1), [Feed(tokens[:3], 0, is_new=True)])
-            store = Cache(2, prefix)
+            forward(model, prefix := Cache(1, 3), [Feed(tokens[:3], 0, is_new=True)])
+            store = Cache(2, 9, prefix)
             forward(model, store, [Feed(tokens[::-1], 0, True), Feed(tokens[3:6], 0, True)])
             logits = forward(model, store, [Feed(tokens[:1], 8), Feed(tokens[6:], 3)])[1].float()
     except Exception:  # Whatever the model does differently, the plain path handles it.
@@ -73,9 +73,9 @@ def generate_packed(
             prefix = None
             if shared >= _MIN_PREFIX:
                 feed = Feed(group[0].prompt[:shared].tolist(), 0, is_new=True)
-                forward(model, prefix := Cache(1), [feed])
+                forward(model, prefix := Cache(1, shared), [feed])
             for longest, wave in _waves(group, prefix.length if prefix else 0):
-                store = Cache(min(len(wave), rows_that_fit(longest)), prefix)
+                store = Cache(min(len(wave), rows_that_fit(longest)), longest, prefix)
                 yield from _decode(model, store, deque(wave), decoding, step_tokens)
 
 

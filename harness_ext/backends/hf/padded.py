@@ -32,7 +32,7 @@ def _generate(model: Any, rows: Sequence[Row], decoding: Decoding) -> None:
         return pad_sequence(tensors, True, value, padding_side="left").to(model.device)
 
     def apply_constraints(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        return constrain(scores, [row.matcher for row in rows])
+        return constrain(scores, [row.matchers for row in rows])
 
     def record(ids: torch.Tensor, scores: object, **_: object) -> torch.Tensor:
         for row, token in zip(rows, ids[:, -1].tolist(), strict=True):

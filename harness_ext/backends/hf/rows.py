@@ -26,7 +26,7 @@ class Row:
         until: list[str],
         new_tokens: int,
         end_tokens: Collection[int],
-        grammars: Grammars | None,
+        grammars: Grammars,
     ) -> None:
         self.call, self.new_tokens = call, new_tokens
         self._lm, self._end_tokens, self._grammars = lm, end_tokens, grammars
@@ -41,20 +41,22 @@ class Row:
         self._stops = [stop for stop in handle_stop_sequences(list(until), end) if stop]
         self._lookback = max(_LONGEST_REASONING_TAG, *(len(s.encode()) + 1 for s in self._stops))
         self._starts_in_reasoning = self._reasoning = opens_reasoning(call.args[0])
-        self._matcher: LLMatcher | None = None
+        self._matchers: list[LLMatcher] | None = None
 
     @property
-    def matcher(self) -> LLMatcher | None:
-        """The constraint on the next token. Reasoning that the prompt opened is left free."""
-        if self.done or self._reasoning or not (self._grammars and self.call.constraint):
-            return None
-        if self._matcher is None:
-            self._matcher = self._grammars.matcher(self.call.constraint)
-        return self._matcher
+    def matchers(self) -> list[LLMatcher]:
+        """The constraints on the next token. Reasoning that the prompt opened is left free."""
+        if self.done or self._reasoning:
+            return []
+        if self._matchers is None:
+            self._matchers = [self._grammars.json(self.call.schema)] if self.call.schema else []
+            self._matchers += map(self._grammars.regex, self.call.patterns)
+        return self._matchers
 
     def add(self, token: int) -> None:
-        if (matcher := self.matcher) and not matcher.consume_token(token):
-            raise UserError("The modifiers rule out every token that the JSON schema allows.")
+        matchers = self.matchers
+        if not all(matcher.consume_token(token) for matcher in matchers):
+            raise UserError("Between them, the modifiers rule out every token. Drop one.")
         self.tokens.append(token)
         tail = self._lm.tokenizer.decode(self.tokens[-self._lookback :])
         if self._reasoning:
@@ -63,14 +65,15 @@ class Row:
         self.done = (
             token in self._end_tokens
             or len(self.tokens) >= self.new_tokens
-            or (matcher.is_stopped() if matcher else self._is_complete(tail, token))
+            or any(matcher.is_stopped() for matcher in matchers)
+            or self._is_complete(tail, token)
         )
         if self.done:
-            self._matcher = None
+            self._matchers = None
 
     def add_forced(self) -> None:
         """Add the tokens that the constraint leaves no choice about, without asking the model."""
-        for token in matcher.compute_ff_tokens() if (matcher := self.matcher) else ():
+        for token in self.matchers[0].compute_ff_tokens() if self.matchers else ():
             if not self.done:
                 self.add(token)
 

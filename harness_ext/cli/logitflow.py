@@ -1,0 +1,63 @@
+"""`harness-ext logitflow`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from harness_ext.cli.arguments import add_corpus, add_json, add_pairs, positive
+from harness_ext.errors import UserError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model_args",
+        required=True,
+        metavar="pretrained=M,modifiers=NAME,...",
+        help="as for lm_eval --model ext",
+    )
+    parser.add_argument("--task", required=True, help="a task or group, such as lang_confusion_ja")
+    add_pairs(parser, "--metadata", "NAME=VALUE", "set an option of the task")
+    add_corpus(parser)
+    parser.add_argument("--limit", type=positive, default=20, help="prompts per task (default: 20)")
+    parser.add_argument("--top_k", type=positive, default=100, help="default: 100")
+    parser.add_argument("--no_chat_template", action="store_true")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the picture, as .png, .svg or .pdf; the data goes beside it as .json",
+    )
+    add_json(parser)
+    parser.set_defaults(run=_logitflow)
+
+
+def _logitflow(arguments: argparse.Namespace) -> None:
+    from harness_ext.files import check_output
+    from harness_ext.formatting import number, table
+    from harness_ext.modifiers.corpus import load_corpus
+
+    if arguments.output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise UserError(
+            f"{arguments.output} is not a picture's name. End it in .png, .svg or .pdf."
+        )
+    check_output(arguments.output)
+    corpus = load_corpus(arguments.corpus)
+
+    from harness_ext.harness.loading import load_ext
+    from harness_ext.harness.logitflow import MOVES, load_tasks, logitflow
+    from harness_ext.report.logitflow_figure import draw
+
+    tasks = load_tasks(arguments.task, dict(arguments.metadata))
+    lm, chat = load_ext(arguments.model_args), not arguments.no_chat_template
+    flow = logitflow(lm, tasks, corpus, arguments.limit, arguments.top_k, chat)
+    data = arguments.output.with_suffix(".json")
+    data.write_text(json.dumps(flow), encoding="utf-8")
+    draw(flow, arguments.output)
+    if arguments.json:
+        print(json.dumps(flow))
+        return
+    columns = [*MOVES, "reached_top"]
+    rows = [[k, *(number(v[c], ".1%") for c in columns)] for k, v in flow["languages"].items()]
+    print(f"{table(rows, ['', *columns])}\n\nWrote {arguments.output} and {data}.")

@@ -1,0 +1,1 @@
+"""Language confusion: data, prompts and scoring."""

@@ -1,0 +1,152 @@
+"""From raw replies to everything that the language-confusion tasks report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from harness_ext.confusion.passes import Dictionary, passes
+from harness_ext.digest import digest, signature
+from harness_ext.errors import UserError
+from harness_ext.stats import mean_estimate, share_estimate
+from harness_ext.text.degenerate import degeneracy
+from harness_ext.text.detection import load_detector
+from harness_ext.text.reasoning import strip_reasoning
+from harness_ext.text.words import rouge_l, words
+
+FORMAT = 1
+METHOD_VERSION = 1  # Raise it with any change to scoring that can move a figure.
+MAX_REPLY_CHARS = 1_000_000
+METRICS = ("usable", "nt_ratio", "degenerate", "rouge_l", "lpr", "wpr", "scored", "detector_error")
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    language: str
+    reference: str | None = None
+    id: str = ""
+    """Names the prompt, where it is known."""
+    starts_in_reasoning: bool = False
+    cut: bool = False
+    """Whether the prompt's document was shortened to fit the model."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_doc(cls, doc: Mapping[str, Any], text: str) -> "Reply":
+        """From a doc of one of the tasks, live or out of a samples log."""
+        return cls(
+            text,
+            doc["target_language"],
+            doc["reference"],
+            doc["id"],
+            doc["starts_in_reasoning"],
+            doc["cut"],
+            doc["settings"],
+        )
+
+    @property
+    def answer(self) -> str | None:
+        return strip_reasoning(self.text, self.starts_in_reasoning)
+
+
+class Scorer:
+    def __init__(self, detector: Path | None = None, words: Path | None = None) -> None:
+        self.detector, self._dictionary = load_detector(detector), Dictionary(words)
+
+    def score(self, reply: Reply) -> dict[str, Any]:
+        """Each of `METRICS` for one reply, None where it does not apply, and two labels."""
+        answer = reply.answer
+        text = (answer or "").encode(errors="replace").decode()
+        if len(text) > MAX_REPLY_CHARS:
+            raise UserError(f"A reply has over {MAX_REPLY_CHARS:,} characters. Shorten it.")
+        found, its_words = self.detector.language(text), words(text)
+        fault = "unfinished_reasoning" if answer is None else degeneracy(text, its_words)
+        lines_pass, words_pass = passes(text, reply.language, self.detector, self._dictionary)
+        reference = reply.reference
+        return {
+            "usable": found == reply.language and not fault,
+            "nt_ratio": found != reply.language,
+            "degenerate": bool(fault),
+            "rouge_l": rouge_l(words(reference), its_words) if reference else None,
+            "lpr": lines_pass,
+            "wpr": words_pass,
+            "scored": lines_pass is not None,
+            "detector_error": self.misreads(reference, reply.language) if reference else None,
+            "found": found,
+            "fault": fault,
+        }
+
+    def misreads(self, reference: str, language: str) -> bool:
+        return self.detector.language(reference) != language
+
+    def score_all(self, replies: Sequence[Reply]) -> list[dict[str, Any]]:
+        for language in {reply.language for reply in replies}:
+            self.detector.check_language(language)
+        return [self.score(reply) for reply in tqdm(replies, "Scoring", delay=3, disable=None)]
+
+    def signature(self, replies: Sequence[Reply]) -> str:
+        asked = sorted((reply.language, reply.id, reply.reference or "") for reply in replies)
+        settings = {digest(reply.settings): reply.settings for reply in replies}
+        return signature(
+            {
+                "confusion": METHOD_VERSION,
+                "detector": self.detector.digest,
+                "words": self._dictionary.digest,
+                "samples": f"{len(replies)}-{digest(asked)}",
+                "cut": sum(reply.cut for reply in replies),
+            },
+            replies[0].settings if len(settings) == 1 else {"settings": digest(sorted(settings))},
+        )
+
+    def report(
+        self, replies: Sequence[Reply], scores: Sequence[Mapping[str, Any]]
+    ) -> dict[str, Any]:
+        """Figures for each language, and for all replies pooled."""
+        by_language = defaultdict(list)
+        for reply, score in zip(replies, scores, strict=True):
+            by_language[reply.language].append(score)
+        report = {
+            "format": FORMAT,
+            "signature": self.signature(replies),
+            **_aggregate(scores),
+            "cut": sum(reply.cut for reply in replies),
+            "languages": {code: _aggregate(by_language[code]) for code in sorted(by_language)},
+        }
+        return report | {"notes": _notes(report)}
+
+
+def _aggregate(scores: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    figures: dict[str, Any] = {"replies": len(scores)}
+    for metric in METRICS:
+        known = [score[metric] for score in scores if score[metric] is not None]
+        if metric == "rouge_l":
+            figures |= mean_estimate(known).as_fields(metric)
+        else:
+            figures |= share_estimate(sum(known), len(known)).as_fields(metric)
+    instead = Counter(score["found"] for score in scores if score["nt_ratio"])
+    faults = Counter(score["fault"] for score in scores if score["fault"])
+    for name, counts in [("used_instead", instead), ("faults", faults)]:
+        commonest_first = sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
+        figures[name] = {label: count / len(scores) for label, count in commonest_first}
+    return figures
+
+
+def _notes(report: Mapping[str, Any]) -> list[str]:
+    notes = []
+    if unfinished := report["faults"].get("unfinished_reasoning"):
+        notes.append(
+            f"{unfinished:.1%} of the replies end inside their reasoning and count as empty. "
+            "Allow more tokens, for example --gen_kwargs max_gen_toks=4096."
+        )
+    if report["degenerate"] >= 0.2:
+        notes.append(
+            f"{report['degenerate']:.0%} of the replies are empty, looping or broken. "
+            "Such text can look on target, so go by `usable`."
+        )
+    if report["cut"]:
+        notes.append(f"{report['cut']} documents were shortened to fit the model.")
+    return notes

@@ -1,0 +1,1 @@
+"""Reading results, comparing them, and drawing them."""

@@ -1,0 +1,156 @@
+"""Steering with a difference of mean residual streams between languages."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import NonNegativeInt, PositiveInt
+from tqdm import tqdm
+
+from harness_ext import (
+    AddUnits,
+    Context,
+    FittedModifier,
+    Fitter,
+    Modifier,
+    Site,
+    UserError,
+    hookimpl,
+)
+from harness_ext.text.degenerate import degeneracy
+from harness_ext.text.detection import load_detector
+from harness_ext.text.languages import language_code, language_name
+
+if TYPE_CHECKING:
+    from harness_ext import FitRun
+
+_DEPTHS = (0.25, 0.5, 0.75, 0.9)
+_STRENGTHS = (0.25, 0.5, 1.0, 2.0)
+_SEARCH_STRENGTH = 1.0
+# Model-written, and in no benchmark of ours.
+_QUESTIONS = (
+    "How should I prepare for a first day at a new job?",
+    "Describe a quiet village at dawn.",
+    "What makes a good neighbour?",
+    "Why do people keep diaries?",
+    "Suggest a game for a long car journey.",
+    "How is a candle made?",
+    "What should I pack for a weekend of camping?",
+    "Explain why shops put goods on sale.",
+)
+
+
+class LanguageVector(FittedModifier):
+    """Add the target language's direction to the residual stream."""
+
+    name = "language_vector"
+    edit_types = (AddUnits,)
+
+    layer: NonNegativeInt | None = None
+    """The layer to add it after. By default, the one that the fit chose for the language."""
+    strength: float | None = None
+    """What to multiply it by. By default, what the fit chose for the language."""
+
+    def edits(self, context: Context) -> list[AddUnits]:
+        fitted = self.arrays(context)
+        layer = int(fitted["layer"].item()) if self.layer is None else self.layer
+        strength = float(fitted["strength"].item()) if self.strength is None else self.strength
+        context.model.width(Site.residual(layer))
+        return [AddUnits(Site.residual(layer), strength * fitted["vectors"][layer])]
+
+
+class VectorFitter(Fitter):
+    name = "language_vector"
+
+    source: str = "en"
+    """The language to steer away from. For itself, or if the corpus lacks it, all the others."""
+    held_out: PositiveInt = 8
+    """How many texts of each language to keep back as prompts for choosing layer and strength."""
+    new_tokens: PositiveInt = 64
+    """How long the replies to those prompts are."""
+
+    def fit(self, run: "FitRun") -> dict[str, NDArray[Any]]:
+        for language, texts in run.corpus.texts.items():
+            load_detector().check_language(language)
+            if len(texts) <= self.held_out:
+                raise UserError(f"{language} has only {len(texts)} texts. Lower held_out.")
+        arrays: dict[str, NDArray[Any]] = {}
+        for language, vectors in tqdm(self._vectors(run).items(), "Choosing layer and strength"):
+            trials = self._search(run, language, vectors)
+            layer, strength = _best(trials)
+            arrays |= {
+                f"{language}/vectors": vectors,
+                f"{language}/layer": np.array([layer]),
+                f"{language}/strength": np.array([strength]),
+                f"{language}/trials": np.array([(*key, score) for key, score in trials.items()]),
+            }
+        return arrays
+
+    def _vectors(self, run: "FitRun") -> dict[str, NDArray[np.float32]]:
+        """For each language, a vector per layer."""
+        tokens = {language: texts[: -self.held_out] for language, texts in run.tokens.items()}
+        # The first position has huge activations, which say nothing of the language.
+        with run.activations(run.model.sites("residual"), tokens, skip_first=True) as activations:
+            own = [activations.labels == index for index in range(len(tokens))]
+            by_unit = activations.score(lambda m: np.stack([m[rows].mean(axis=0) for rows in own]))
+        means = dict(zip(tokens, by_unit.reshape(len(own), run.model.layers, -1), strict=True))
+        source, vectors = language_code(self.source), {}
+        for language, mean in means.items():
+            others = [other for other in means if other != language]
+            away_from = [means[other] for other in ([source] if source in others else others)]
+            vectors[language] = (mean - np.mean(away_from, axis=0)).astype(np.float32)
+        return vectors
+
+    def _search(
+        self, run: "FitRun", language: str, vectors: NDArray[np.float32]
+    ) -> dict[tuple[int, float], float]:
+        """The score of each layer and strength tried: layers first, then strengths."""
+        name = language_name(language)
+        prompts = [f"{question} Use {name} for your answer." for question in _QUESTIONS] + [
+            f"Comment on this text, writing in {name}.\n\n{text[:200]}"
+            for text in run.corpus.texts[language][-self.held_out :]
+        ]
+        trial = cache(partial(self._trial, run, prompts, language, vectors))
+        layers = sorted({int(depth * len(vectors)) for depth in _DEPTHS})
+        trials = {(layer, _SEARCH_STRENGTH): trial(layer, _SEARCH_STRENGTH) for layer in layers}
+        layer, _ = _best(trials)
+        return trials | {(layer, strength): trial(layer, strength) for strength in _STRENGTHS}
+
+    def _trial(
+        self,
+        run: "FitRun",
+        prompts: Sequence[str],
+        language: str,
+        vectors: NDArray[np.float32],
+        layer: int,
+        strength: float,
+    ) -> float:
+        edit = AddUnits(Site.residual(layer), strength * vectors[layer])
+        return reply_score(run.generate(prompts, [edit], self.new_tokens), language)
+
+
+def reply_score(replies: Sequence[str], language: str) -> float:
+    """A sound reply in the language counts 1, one in another language 0, and degenerate text -1."""
+    detector = load_detector()
+    return float(
+        np.mean(
+            [-1 if degeneracy(text) else detector.language(text) == language for text in replies]
+        )
+    )
+
+
+def _best(trials: Mapping[tuple[int, float], float]) -> tuple[int, float]:
+    """Of equal scores, the weakest and then the latest edit, which disturbs the model least."""
+    return max(trials, key=lambda key: (trials[key], -key[1], key[0]))
+
+
+@hookimpl
+def harness_ext_modifiers() -> list[type[Modifier]]:
+    return [LanguageVector]
+
+
+@hookimpl
+def harness_ext_fitters() -> list[type[Fitter]]:
+    return [VectorFitter]

@@ -1,0 +1,2 @@
+task: lang_confusion_lcb_mono_it
+class: !function harness_ext.tasks.confusion.confusion.Lcb

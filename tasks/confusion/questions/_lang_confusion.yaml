@@ -1,0 +1,17 @@
+group: lang_confusion
+task:
+  - lang_confusion_ja
+  - lang_confusion_zh
+  - lang_confusion_es
+  - lang_confusion_fr
+  - lang_confusion_hi
+  - lang_confusion_de
+  - lang_confusion_ko
+  - lang_confusion_ru
+aggregate_metric_list:
+  - metric: usable
+  - metric: nt_ratio
+  - metric: degenerate
+  - metric: rouge_l
+metadata:
+  version: 1

@@ -1,0 +1,2 @@
+task: lang_confusion_xlsum_hi
+class: !function harness_ext.tasks.confusion.confusion.XlSum

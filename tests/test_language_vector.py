@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+
+from harness_ext import FitRun, UserError, fit, load_corpus, load_modifier, modify
+from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
+
+RUSSIAN = "Сегодня очень хорошая погода, и мы гуляли в парке."
+
+
+def fitted(model, corpus_path, folder):
+    corpus, path = load_corpus(corpus_path), folder / "vector.safetensors"
+    return fit("language_vector", model, tiny_tokenizer(), corpus, path, held_out=2, new_tokens=2)
+
+
+def first_layer(model, text):
+    seen = []
+    with model.model.layers[0].register_forward_hook(lambda _, __, out: seen.append(out[0])):
+        model(tiny_tokenizer()(text, return_tensors="pt").input_ids)
+    return seen[0].detach()
+
+
+def test_the_vector_is_a_difference_of_means_without_the_held_out_texts(corpus_path, tmp_path):
+    model = tiny_model()
+    artefact = fitted(model, corpus_path, tmp_path)
+    means = {
+        language: np.mean([first_layer(model, text)[1:].mean(0) for text in texts[:-2]], axis=0)
+        for language, texts in load_corpus(corpus_path).texts.items()
+    }
+    vector = artefact.arrays["ru/vectors"][0]
+    assert vector == pytest.approx(means["ru"] - means["en"], abs=1e-4)
+    from_others = means["en"] - (means["ru"] + means["ja"]) / 2
+    assert artefact.arrays["en/vectors"][0] == pytest.approx(from_others, abs=1e-4)
+
+    plain = first_layer(model, "How far")
+    modifier = load_modifier("language_vector", file=artefact.path, layer=0, strength=3)
+    with modify(model, modifier, language="ru"):
+        torch.testing.assert_close(first_layer(model, "How far"), plain + 3 * torch.tensor(vector))
+    check_modifier(load_modifier("language_vector", file=artefact.path), model, language="ja")
+    with pytest.raises(UserError, match="never computes residual:9"):
+        check_modifier(load_modifier("language_vector", file=artefact.path, layer=9))
+
+
+def test_the_fit_prefers_sound_text_to_on_target_loops(corpus_path, tmp_path, monkeypatch):
+    vectors = fitted(tiny_model(), corpus_path, tmp_path).arrays["ru/vectors"]
+
+    def replies(run, prompts, edits, new_tokens):
+        layer = int(edits[0].site.name[-1])
+        strength = edits[0].values[0] / vectors[layer][0]
+        if layer == 1 or strength < 0.4:
+            return ["The weather is good today and we are in the park."] * 4
+        if strength < 0.7:
+            return [RUSSIAN, RUSSIAN, "This one is still written in English.", RUSSIAN]
+        return [RUSSIAN] * 3 + ["погода " * 20]
+
+    monkeypatch.setattr(FitRun, "generate", replies)
+    arrays = fitted(tiny_model(), corpus_path, tmp_path).arrays
+    assert (arrays["ru/layer"], arrays["ru/strength"]) == (0, 0.5)

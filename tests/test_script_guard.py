@@ -1,0 +1,78 @@
+import json
+
+import pytest
+import regex
+from support.harness import ext, generations
+
+from harness_ext import UserError, load_modifier
+from harness_ext.backends.hf.constraints import Grammars, token_bytes
+from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
+
+TOKENIZER = tiny_tokenizer()
+
+
+def allows(text, language, **options):
+    """Whether the guard lets the text through when it comes one byte at a time."""
+    (edit,) = load_modifier("script_guard", **options).checked_edits(None, language)
+    matcher = Grammars(TOKENIZER, [0]).regex(edit.pattern)
+    vocabulary = token_bytes(TOKENIZER, len(TOKENIZER))
+    tokens = [vocabulary.index(bytes([byte])) for byte in text.encode()]
+    return matcher.consume_tokens(tokens) and matcher.is_accepting()
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "options", "expected"),
+    [
+        ("人々はコーヒーを3.5杯（約５００％）飲む。😀\n- ×", "ja", {}, True),
+        ("これはcoffee", "ja", {}, False),
+        ("これは한", "ja", {}, False),
+        ("你好。、", "zh", {}, True),
+        ("你好の", "zh", {}, False),  # の and 。 start with the same byte,
+        ("你好é", "zh", {}, False),  # as do é and ×.
+        ("你好ａ", "zh", {}, False),
+        ("हिन्दी में १२। क्\u200dष", "hi", {}, True),
+        ("안녕 中", "ko", {}, False),
+        ("안녕 中", None, {"scripts": "Hangul+Han"}, True),
+        ("¿Qué tal, nin\u0303o?", "es", {}, True),
+        ("Hola мир", "es", {}, False),
+        ("Вот `print(x)` и ```py\nif a: `b`\n``` всё", "ru", {}, True),
+        ("Вот ```py\nprint(", "ru", {}, True),
+        ("Вот `x` and", "ru", {}, False),
+        ("Вот ```x``` and", "ru", {}, False),
+        ("Вот `print`", "ru", {"code": False}, False),
+        ("Это New York", "ru", {}, False),
+        ("Это New York, а там NASA и GPT-4.", "ru", {"latin_names": True}, True),
+        ("Это New york", "ru", {"latin_names": True}, False),
+        ("This Is Not A Name", "ru", {"latin_names": True}, False),
+    ],
+)
+def test_what_the_guard_allows(text, language, options, expected):
+    assert allows(text, language, **options) == expected
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral"])
+def test_a_byte_level_model_writes_only_each_requests_script(family):
+    lm = ext(tiny_model(family), load_modifier("script_guard", code=False))
+    prompts = [f"Question {n}" for n in range(12)]
+    assert regex.search(
+        "[a-z]", "".join(ext(tiny_model(family)).generate_until(generations(prompts)))
+    )
+    for language, script in [("ru", "Cyrillic"), ("zh", "Han")]:
+        asked = generations(prompts, {"target_language": language}, max_gen_toks=60)
+        replies = [reply.removesuffix("\ufffd") for reply in lm.generate_until(asked)]
+        letters = regex.findall(r"[\p{L}\ufffd]", "".join(replies))
+        assert letters
+        assert all(regex.match(rf"(?!\ufffd)[\p{{{script}}}\p{{Common}}]", c) for c in letters)
+
+
+def test_the_guard_stacks_with_a_json_schema():
+    modifiers = load_modifier("answer_format"), load_modifier("script_guard", language="ru")
+    asked = generations(["a", "b", "c"], {"answer_schema": {"enum": ["no", "да", "yes"]}})
+    assert set(map(json.loads, ext(tiny_model(), *modifiers).generate_until(asked))) == {"да"}
+
+
+def test_unknown_scripts_and_languages_are_refused():
+    with pytest.raises(UserError, match="cannot be enforced"):
+        check_modifier(load_modifier("script_guard", scripts="Elvish"))
+    with pytest.raises(UserError, match="not a language"):
+        check_modifier(load_modifier("script_guard", language="xx"))
