@@ -32,7 +32,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/generation.py --growth --limit 24
 	$(BIN)/python benchmarks/generation.py --task lang_confusion --limit 16 --batch_sizes 32 64 128
 	$(BIN)/python benchmarks/confusion.py
-	$(BIN)/python benchmarks/neurons.py $(if $(CORPUS),--corpus "$(CORPUS)")
+	$(BIN)/python benchmarks/neurons.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

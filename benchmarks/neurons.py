@@ -13,6 +13,7 @@ from measure import isolated, peak_gigabytes, show, timed
 from sklearn.metrics import average_precision_score
 
 from harness_ext import Activations, Site, fit, load_corpus, load_modifier, modify
+from harness_ext.confusion.sources import questions
 from harness_ext.harness.loading import load_hf
 from harness_ext.modifiers.capture import batches, pad
 from harness_ext.modifiers.corpus import Corpus
@@ -51,6 +52,12 @@ def at_scale() -> dict[str, Any]:
     return {"neurons": LLAMA_2_NEURONS, "seconds": seconds, "peak GB": peak_gigabytes()}
 
 
+def bundled_corpus() -> Corpus:
+    languages = ("de", "en", "es", "fr", "ja", "zh")
+    texts = {code: [str(item.reference) for item in questions(code, None)] for code in languages}
+    return Corpus("bundled references", texts)
+
+
 def whole_fit(model: str, corpus: Corpus, output: Path) -> dict[str, Any]:
     lm = load_hf(f"pretrained={model}")
     tokens = [text for texts in corpus.texts.values() for text in lm.tokenizer(texts).input_ids]
@@ -82,7 +89,7 @@ def forcing(model: str, artefact: Path, language: str) -> list[dict[str, Any]]:
             with modify(lm.model, modifier) if modified else nullcontext():
                 return timed(lambda: lm.model.generate(ids, **settings))[0]
 
-        ratios = [seconds(True) / seconds(False) for _ in range(15)]
+        ratios = [seconds(True) / seconds(False) for _ in range(25)]
         rows.append({"batch": batch, "slowdown, %": 100 * statistics.median(ratios) - 100})
     return rows
 
@@ -92,7 +99,9 @@ def main() -> None:
     parts = ["scoring", "scale", "fit", "forcing"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--corpus", help="as for `harness-ext fit`")
+    parser.add_argument(
+        "--corpus", help="as for `harness-ext fit`; by default the bundled references"
+    )
     parser.add_argument("--texts", type=int, default=100, help="per language")
     options = parser.parse_args()
     if "scoring" in options.parts:
@@ -100,7 +109,7 @@ def main() -> None:
     if "scale" in options.parts:
         show("AP at scale", [isolated(at_scale)])
     if {"fit", "forcing"} & set(options.parts):
-        whole = load_corpus(options.corpus)
+        whole = load_corpus(options.corpus) if options.corpus else bundled_corpus()
         corpus = Corpus(whole.name, {k: v[: options.texts] for k, v in whole.texts.items()})
         with tempfile.TemporaryDirectory() as folder:
             artefact = Path(folder) / "neurons.safetensors"

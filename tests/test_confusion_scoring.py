@@ -123,6 +123,11 @@ def test_any_text_scores_in_range(scorer, text, language):
     assert all(scores[metric] is None or 0 <= scores[metric] <= 1 for metric in METRICS)
 
 
+def test_worker_processes_give_the_same_scores_in_order(scorer):
+    replies = [Reply(text, "ja", JAPANESE) for text in (JAPANESE, ENGLISH, "")]
+    assert scorer.score_all(replies * 1700) == scorer.score_all(replies) * 1700
+
+
 def test_score_command(tmp_path, capsys):
     path = tmp_path / "replies.csv"
     path.write_text(f"Language;Completion;task\nJapanese;{JAPANESE};a\nja-JP;;b", "utf-8")

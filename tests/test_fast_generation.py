@@ -12,8 +12,17 @@ from hypothesis import strategies as st
 from support.harness import declaring, evaluate, ext, generations, replies_of, stock
 from transformers import AutoModelForSeq2SeqLM, T5Config
 
-from harness_ext import AddUnits, EditModule, ExtLM, MaskLogits, Site, load_modifier, modify
-from harness_ext.backends.hf import prefixes
+from harness_ext import (
+    AddUnits,
+    BiasLogits,
+    EditModule,
+    ExtLM,
+    MaskLogits,
+    Site,
+    load_modifier,
+    modify,
+)
+from harness_ext.backends.hf import drafts, prefixes
 from harness_ext.backends.hf.packed import packed_bytes_per_token
 from harness_ext.testing import tiny_model, tiny_tokenizer
 
@@ -131,7 +140,36 @@ def test_repeated_samples_share_a_prefill_and_follow_the_models_distribution():
         assert drawn[text] / 1000 == pytest.approx(chance, abs=0.05)
 
 
-def test_a_long_reply_does_not_hold_up_the_others():
+def test_a_predictable_reply_takes_few_steps():
+    model = tiny_model()
+    lm = warm(ext(model, declaring(BiasLogits(tiny_tokenizer()("z").input_ids, 99.0))))
+    with counting(model) as passes:
+        assert lm.generate_until(generations(["a"], max_gen_toks=100)) == ["z" * 100]
+    assert len(passes) < 20
+
+
+@pytest.mark.parametrize("modifier", [[], [load_modifier("answer_format")]])
+def test_right_and_wrong_drafts_leave_replies_as_they_were(modifier, monkeypatch):
+    model = tiny_model(initializer_range=0.1)
+    model.generation_config.repetition_penalty = 1.05
+    few_tokens = declaring(BiasLogits(tiny_tokenizer()("z q1").input_ids, 3.0))
+    doc = {"answer_schema": {"type": "array", "items": {"enum": ["zq", "q z", "1"]}, "minItems": 9}}
+    asked = generations(prompts(9), doc, max_gen_toks=60)
+
+    def run():
+        with counting(model) as passes:
+            return ext(model, few_tokens, *modifier, max_batch_size=3).generate_until(asked), passes
+
+    replies, passes = run()
+    monkeypatch.setattr(drafts, "MAX_DRAFT", 0)
+    expected, plain_passes = run()
+    assert replies == expected
+    assert len(passes) < len(plain_passes)
+    assert sum(passes) > sum(plain_passes)
+
+
+def test_a_long_reply_does_not_hold_up_the_others(monkeypatch):
+    monkeypatch.setattr(drafts, "MAX_DRAFT", 0)
     model = tiny_model()
     lm = warm(ext(model, declaring(MaskLogits([0])), max_batch_size=2))
     short = generations([f"b{letter}" for letter in "bcdf"], max_gen_toks=10)

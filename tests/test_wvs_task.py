@@ -1,7 +1,12 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import lm_eval
 import pytest
+import torch
 from lm_eval.api.model import LM
+from lm_eval.tasks import TaskManager
 from lm_eval.utils import make_table
 from support.harness import evaluate, prompts_of, replies_of, report_of, save
 
@@ -121,6 +126,35 @@ class Scripted(LM):
 def test_reasoning_opened_by_the_chat_template(model, answered):
     results = evaluate(model, limit=1, apply_chat_template=True)
     assert report_of(results)["answered"] == answered
+
+
+def test_two_processes_report_what_one_does():
+    barrier, mailbox = threading.Barrier(2, timeout=60), {}
+
+    class Worker(Scripted):
+        def __init__(self, rank):
+            super().__init__("</think>{1: 70, 2: 30}")
+            self._rank, self._world_size = rank, 2
+
+        def gather_object(self, value, dst=0):
+            mailbox[self.rank] = value
+            barrier.wait()
+            gathered = [mailbox[0], mailbox[1]]
+            barrier.wait()
+            return gathered
+
+        def all_gather(self, tensor):
+            return torch.stack(self.gather_object(tensor))
+
+    def run(model):
+        tasks = TaskManager(include_defaults=False).load("wvs_align")
+        return lm_eval.evaluate(model, tasks, limit=7, apply_chat_template=True)
+
+    alone = run(Scripted("</think>{1: 70, 2: 30}"))
+    with ThreadPoolExecutor(2) as pool:
+        together, _ = pool.map(run, [Worker(0), Worker(1)])
+    assert report_of(together) == report_of(alone)
+    assert together["results"] == alone["results"]
 
 
 @pytest.mark.real_model

@@ -29,6 +29,9 @@ class Dictionary:
         return file_digest(self._path)[:8]
 
 
+load_dictionary = cache(Dictionary)
+
+
 def passes(
     text: str, language: str, detector: Detector, dictionary: Dictionary
 ) -> tuple[bool | None, bool | None]:

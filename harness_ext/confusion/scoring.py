@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from harness_ext.confusion.passes import Dictionary, passes
+from harness_ext.confusion.passes import load_dictionary, passes
 from harness_ext.digest import digest, signature
 from harness_ext.errors import UserError
 from harness_ext.stats import mean_estimate, share_estimate
@@ -20,6 +20,8 @@ from harness_ext.text.words import rouge_l, words
 FORMAT = 1
 METHOD_VERSION = 1  # Raise it with any change to scoring that can move a figure.
 MAX_REPLY_CHARS = 1_000_000
+_MIN_FOR_WORKERS = 5000
+_CHUNK = 250
 METRICS = ("usable", "nt_ratio", "degenerate", "rouge_l", "lpr", "wpr", "scored", "detector_error")
 
 
@@ -55,7 +57,11 @@ class Reply:
 
 class Scorer:
     def __init__(self, detector: Path | None = None, words: Path | None = None) -> None:
-        self.detector, self._dictionary = load_detector(detector), Dictionary(words)
+        self._files = detector, words
+        self.detector, self._dictionary = load_detector(detector), load_dictionary(words)
+
+    def __reduce__(self) -> tuple[type, tuple[Path | None, Path | None]]:
+        return Scorer, self._files  # A worker process loads the files for itself, once.
 
     def score(self, reply: Reply) -> dict[str, Any]:
         """Each of `METRICS` for one reply, None where it does not apply, and two labels."""
@@ -86,7 +92,19 @@ class Scorer:
     def score_all(self, replies: Sequence[Reply]) -> list[dict[str, Any]]:
         for language in {reply.language for reply in replies}:
             self.detector.check_language(language)
-        return [self.score(reply) for reply in tqdm(replies, "Scoring", delay=3, disable=None)]
+        if len(replies) < _MIN_FOR_WORKERS:
+            return self._score_each(replies)
+        from joblib import Parallel, cpu_count, delayed
+
+        # Processes, because fastText holds the interpreter's lock.
+        workers = Parallel(min(cpu_count(), len(replies) // 1000), return_as="generator")
+        starts = range(0, len(replies), _CHUNK)
+        chunks = workers(delayed(self._score_each)(replies[n : n + _CHUNK]) for n in starts)
+        scores = (score for chunk in chunks for score in chunk)
+        return list(tqdm(scores, "Scoring", len(replies), delay=3))
+
+    def _score_each(self, replies: Sequence[Reply]) -> list[dict[str, Any]]:
+        return [self.score(reply) for reply in replies]
 
     def signature(self, replies: Sequence[Reply]) -> str:
         asked = sorted((reply.language, reply.id, reply.reference or "") for reply in replies)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -33,6 +34,8 @@ class Feed:
     is_new: bool = False
     donor: int | None = None
     """For a new row, an earlier slot that already holds its first `start` tokens."""
+    outputs: int = 1
+    """How many of the last tokens need their logits."""
 
 
 class Cache:
@@ -84,18 +87,22 @@ def packed_attention(model: Any) -> Iterator[None]:
 
 
 def forward(model: Any, store: Cache, feeds: Sequence[Feed]) -> Tensor:
-    """The logits after each feed's last token. Rows that go on come before new ones."""
+    """The logits that the feeds ask for, in order. Rows that go on come before new ones."""
     step = _Step(store, feeds)
     offset = store.prefix.length if store.prefix else 0
     positions = [offset + feed.start + n for feed in feeds for n in range(len(feed.tokens))]
+    ends = accumulate(len(feed.tokens) for feed in feeds)
+    kept = [
+        n for feed, end in zip(feeds, ends, strict=True) for n in range(end - feed.outputs, end)
+    ]
     logits: Tensor = model(
         input_ids=torch.tensor([[t for feed in feeds for t in feed.tokens]], device=model.device),
         position_ids=torch.tensor([positions], device=model.device),
-        logits_to_keep=torch.tensor([len(feed.tokens) for feed in feeds]).cumsum(0) - 1,
+        logits_to_keep=torch.tensor(kept),
         use_cache=False,
         packed_step=step,
     ).logits
-    if not step.layer or logits.shape[1] != len(feeds):
+    if not step.layer or logits.shape[1] != len(kept):
         raise UnsupportedAttention
     return logits[0]
 

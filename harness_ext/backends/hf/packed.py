@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from transformers.cache_utils import DynamicLayer
 
 from harness_ext.backends.hf.attention import Cache, Feed, forward, packed_attention
 from harness_ext.backends.hf.decoding import Decoding
+from harness_ext.backends.hf.drafts import Drafts
 from harness_ext.backends.hf.prefixes import Tokens, common_length, prefix_groups
 from harness_ext.backends.hf.rows import Row
 
@@ -102,6 +103,13 @@ class _Slot:
     """The part after the prefix."""
     fed: int = 0
     """How many of the reply's tokens the model has seen."""
+    draft: Sequence[int] = ()
+
+    def feed(self, drafts: Drafts) -> Feed:
+        tokens = self.row.tokens
+        self.draft = drafts.guess(tokens, self.row.new_tokens - len(tokens) - 1)
+        start = len(self.prompt) + self.fed
+        return Feed([*tokens[self.fed :], *self.draft], start, outputs=len(self.draft) + 1)
 
 
 def _decode(
@@ -109,8 +117,9 @@ def _decode(
 ) -> Iterator[Row]:
     shared = store.prefix.length if store.prefix else 0
     slots: list[_Slot] = []
+    drafts = Drafts()
     while waiting or slots:
-        feeds = [Feed(slot.row.tokens[slot.fed :], len(slot.prompt) + slot.fed) for slot in slots]
+        feeds = [slot.feed(drafts) for slot in slots]
         room = step_tokens
         while waiting and len(slots) < store.slots and room > 0:
             (row := waiting.popleft()).add_forced()
@@ -122,11 +131,7 @@ def _decode(
             room -= len(feeds[-1].tokens)
         if not slots:
             return
-        chosen = decoding.choose(forward(model, store, feeds), [slot.row for slot in slots])
-        for slot, token in zip(slots, chosen, strict=True):
-            slot.fed = len(slot.row.tokens)
-            slot.row.add(token)
-            slot.row.add_forced()
+        _advance(slots, forward(model, store, feeds), decoding, drafts)
         for index in reversed(range(len(slots))):
             if slots[index].row.done:
                 yield slots[index].row
@@ -134,6 +139,30 @@ def _decode(
                 if index < len(slots):  # The rows that go on stay side by side.
                     slots[index] = last
                     store.move(len(slots), index)
+
+
+def _advance(
+    slots: Sequence[_Slot], logits: torch.Tensor, decoding: Decoding, drafts: Drafts
+) -> None:
+    """Choose each row's next token, and further ones for as long as it follows its draft."""
+    known = [len(slot.row.tokens) for slot in slots]
+    first = list(accumulate((len(slot.draft) + 1 for slot in slots), initial=0))
+    following = list(range(len(slots)))
+    while following:
+        rows = [slots[n].row for n in following]
+        places = [first[n] + len(slots[n].row.tokens) - known[n] for n in following]
+        for n, token in zip(following, decoding.choose(logits[places], rows), strict=True):
+            slots[n].fed = len(slots[n].row.tokens)
+            slots[n].row.add(token)
+            slots[n].row.add_forced()
+        following = [n for n in following if _follows_draft(slots[n], known[n])]
+    for slot, start in zip(slots, known, strict=True):
+        drafts.learn(slot.row.tokens, start)
+
+
+def _follows_draft(slot: _Slot, known: int) -> bool:
+    added = slot.row.tokens[known:]
+    return not slot.row.done and added == slot.draft[: len(added)]
 
 
 def _first_feed(row: Row, prompt: Tokens, slots: Sequence[_Slot]) -> Feed:
