@@ -15,7 +15,11 @@ from harness_ext.backends.generic import GENERATE, Call, Finish, GenericBackend
 from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.hf.decoding import Decoding
 from harness_ext.backends.hf.edits import applying
-from harness_ext.backends.hf.memory import memory_budget, padded_bytes_per_token
+from harness_ext.backends.hf.memory import (
+    limit_cpu_kernel_caches,
+    memory_budget,
+    padded_bytes_per_token,
+)
 from harness_ext.backends.hf.packed import generate_packed, packed_bytes_per_token
 from harness_ext.backends.hf.padded import generate_padded
 from harness_ext.backends.hf.rows import Row
@@ -40,6 +44,7 @@ class HFBackend(GenericBackend):
 
     def __init__(self, lm: Any) -> None:
         super().__init__(lm)
+        limit_cpu_kernel_caches()
         self._model = unwrap(lm.model)
         if (getattr(self._model, "tp_size", None) or 1) > 1:
             raise UserError("ext cannot run a model split by tp_plan. Use parallelize=true.")

@@ -1,11 +1,21 @@
 """How many rows to run at once, from the memory at hand."""
 
+import os
 from typing import Any
 
 import psutil
 import torch
 
 _MIN_CPU_BUDGET = 64 * 2**20
+
+
+def limit_cpu_kernel_caches() -> None:
+    """oneDNN keeps a kernel for each of the last 1,024 shapes, and our steps rarely repeat one.
+
+    That would grow to half a gigabyte. The limits are read at the process's first matrix product.
+    """
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "64")
 
 
 def memory_budget(model: Any) -> int:
