@@ -54,7 +54,8 @@ def test_changes_are_paired(run):
     def exact_match(pairs):
         return [float(reference == reply) for reference, reply in pairs]
 
-    result = compare(load_run(before), load_run(after), exact_match)["tasks"]["lang_confusion_es"]
+    comparison = compare(load_run(before), load_run(after), lambda: exact_match, neutral=0.05)
+    result = comparison["tasks"]["lang_confusion_es"]
     ratio = result["metrics"]["nt_ratio"]
     assert (ratio["before"], ratio["after"], ratio["change"]) == pytest.approx((0.5, 0.3, -0.2))
     differences = [1] * 2 + [-1] * 10 + [0] * 28

@@ -47,8 +47,10 @@ def test_nothing_answered_is_missing_not_zero(server, caplog):
 
 
 def test_secrets_stay_out_of_the_task_config(server):
-    results = chat(server, {"api_key": "sk-secret", "auth_token": "sk-secret"}, limit=1)
-    assert "sk-secret" not in json.dumps([results["configs"], results["samples"]])
+    secrets = {"api_key": "sk-secret", "auth_token": "sk-secret"}
+    results = chat(server, secrets, limit=1, tasks=["wvs_align", "lang_confusion"])
+    del results["config"]  # lm-eval's own copy of --model_args.
+    assert "sk-secret" not in json.dumps(results)
 
 
 def test_completions_api_drops_examples_and_keeps_the_instruction(server, tiny_path):
@@ -94,6 +96,11 @@ def test_each_setting_changes_the_signature_and_reaches_the_model(server, tmp_pa
 def test_a_misspelt_option_is_refused(server, name):
     with pytest.raises(UserError, match="Did you mean"):
         chat(server, options={name: "x"})
+
+
+def test_modifiers_on_a_stock_model_are_refused(server):
+    with pytest.raises(UserError, match="--model ext"):
+        chat(server, {"modifiers": "answer_format"})
 
 
 class Scripted(LM):

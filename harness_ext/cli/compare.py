@@ -30,17 +30,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> None:
+    from harness_ext.confusion.changes import ContentScorer
     from harness_ext.report.compare import compare
     from harness_ext.report.compare_summary import summarise
     from harness_ext.report.runs import load_run
 
     if not arguments.neutral >= 0:
         raise UserError("--neutral must be 0 or more.")
-    runs = load_run(arguments.before), load_run(arguments.after)
-    comparison = compare(*runs)
-    results = comparison["tasks"].values()
-    has_references = any(r["metrics"].get("rouge_l", {}).get("before") is not None for r in results)
-    if has_references and arguments.content != "none":
+    notes: list[str] = []
+    settings: dict[str, object] = {}
+
+    def load_content() -> ContentScorer | None:
+        if arguments.content == "none":
+            return None
         from harness_ext.report.content import Bleurt, Encoder
 
         try:
@@ -48,8 +50,12 @@ def _compare(arguments: argparse.Namespace) -> None:
         except UserError as error:
             if arguments.content or arguments.content_model:
                 raise
-            comparison["notes"].append(f"Content is not compared; try --content encoder. {error}")
-        else:
-            comparison = compare(*runs, model, arguments.neutral)
-            comparison |= {"content_model": model.name, "neutral": arguments.neutral}
+            notes.append(f"Content is not compared; try --content encoder. {error}")
+            return None
+        settings.update(content_model=model.name, neutral=arguments.neutral)
+        return model
+
+    runs = load_run(arguments.before), load_run(arguments.after)
+    comparison = compare(*runs, load_content, arguments.neutral) | settings
+    comparison["notes"] += notes
     print(json.dumps(comparison, allow_nan=False) if arguments.json else summarise(comparison))

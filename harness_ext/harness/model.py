@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
@@ -110,53 +110,46 @@ class ExtLM(LM):
         elif kind == run.requests[0].request_type:
             self.stack.check(run.requests)
 
-        results: dict[str | int, Any] = {}
-        keys: list[str | int] = []
-        pending: dict[str | None, dict[Call, str | int]] = defaultdict(dict)
-        for index, request in enumerate(requests):
+        namespace = self._namespace() if self._cache else None
+        keys: list[str] = []
+        results: dict[str, Any] = {}
+        key_of: dict[Call, str] = {}
+        by_language: dict[str | None, list[Call]] = defaultdict(list)
+        for request in requests:
             call, language = self.stack.call(request), self.stack.language(request)
-            # A sampled request has a key of its own, which is neither merged nor cached.
-            keys.append(
-                key := index if _is_sampled(kind, call) else self._key(kind, call, language)
-            )
+            keys.append(key := _key(kind, call, [namespace, language]))
             if key not in results:
-                results[key] = (
-                    self._cache.get(key) if self._cache and isinstance(key, str) else None
-                )
+                results[key] = self._cache.get(key) if self._cache else None
                 if results[key] is None:
-                    pending[language][call] = key
-
-        key_of = {call: key for calls in pending.values() for call, key in calls.items()}
+                    key_of[call] = key
+                    by_language[language].append(call)
 
         def finish(check_fired: Callable[[], None], call: Call, result: Any) -> None:
             check_fired()  # Before the cache can take an unmodified reply for a modified one.
-            results[key := key_of[call]] = result
-            if self._cache and isinstance(key, str):
-                self._cache.put(key, result)
+            results[key_of[call]] = result
+            if self._cache and not _is_sampled(kind, call):
+                self._cache.put(key_of[call], result)
 
         try:
-            for language, calls in pending.items():
+            for language, calls in by_language.items():
                 with self.backend.applying(self.stack.edits(language)) as check_fired:
-                    self.backend.run(kind, list(calls), partial(finish, check_fired))
+                    self.backend.run(kind, calls, partial(finish, check_fired))
         finally:
             if self._cache:
                 self._cache.flush()
         return [results[key] for key in keys]
 
-    def _key(self, kind: str, call: Call, language: str | None) -> str:
-        namespace = self._namespace if self._cache else ""
-        extras = [namespace, language, call.schema, call.patterns, call.ends_with_answer]
-        return str(hash_args(kind, [*extras, *call.args]))
-
-    @cached_property
     def _namespace(self) -> str:
         """All that shapes a reply besides the request, down to the modifiers' source code."""
         arguments = {k: v for k, v in self._arguments.items() if k not in _NO_EFFECT_ON_REPLIES}
+        fingerprint = self.backend.fingerprint()
+        if not (arguments or fingerprint):
+            fingerprint = uuid4().hex  # Nothing tells this model from another of its class.
         modifiers = [
             (description["identity"], _source_digest(type(modifier)))
             for modifier, description in zip(self.modifiers, self._descriptions, strict=True)
         ]
-        return digest([self._base_name, arguments, self.backend.fingerprint(), modifiers], 32)
+        return digest([self._base_name, arguments, fingerprint, modifiers], 32)
 
     def set_cache_hook(self, cache_hook: Any) -> None:
         self._cache = None if cache_hook.dbdict is None else ReplyCache(cache_hook.dbdict.filename)
@@ -213,6 +206,14 @@ def _modifiers(
             raise UserError(f"The modifiers are already built, so {min(options)} cannot be set.")
         return list(given)
     return Registry(split_names(plugins)).stack(split_names(given), options)
+
+
+def _key(kind: str, call: Call, context: Sequence[object]) -> str:
+    """Equal for requests with one answer. A sampled request is like no other."""
+    if _is_sampled(kind, call):
+        return uuid4().hex
+    limits = [call.schema, call.patterns, call.ends_with_answer]
+    return str(hash_args(kind, [*context, *limits, *call.args]))
 
 
 def _is_sampled(kind: str, call: Call) -> bool:

@@ -51,6 +51,7 @@ class ReplyTask(Task, Generic[OptionsT]):
         metadata = settings.pop("metadata", None) or {}
         self.options = self._parse_options(settings["task"], metadata)
         self._new_tokens = int(metadata.get("max_gen_toks") or self.NEW_TOKENS)
+        self._expects_modifiers = bool(metadata.get("modifiers"))
         self._config = TaskConfig(
             **{"generation_kwargs": {"until": []}} | settings,
             metadata={"version": self.VERSION, "options": self.options.model_dump(mode="json")},
@@ -96,6 +97,9 @@ class ReplyTask(Task, Generic[OptionsT]):
     def build_all_requests(self, model: Any = None, **kwargs: Any) -> None:
         evaluation = current_evaluation()
         self._model = evaluation.model if evaluation else model
+        if self._expects_modifiers and self._model and not getattr(self._model, "modifiers", None):
+            # API models ignore unknown arguments, so the run would be the unmodified model's.
+            raise UserError("modifiers= has no effect here. Put it in --model_args of --model ext.")
         chat_template = kwargs.get("chat_template") if kwargs.get("apply_chat_template") else None
         system = kwargs.get("system_instruction")
         self._frame = partial(_frame, chat_template=chat_template, system=system)

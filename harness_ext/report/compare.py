@@ -1,6 +1,6 @@
 """Two runs side by side: each figure before and after, and its change with a paired interval."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,12 @@ POOLED = "all_languages"
 
 
 def compare(
-    before: Run, after: Run, content: ContentScorer | None = None, neutral: float = 0.05
+    before: Run, after: Run, load_content: Callable[[], ContentScorer | None], neutral: float
 ) -> dict[str, Any]:
-    """Compare the tasks that both runs have. Their samples and settings must be the same."""
+    """Compare the tasks that both runs have. Their samples and settings must be the same.
+
+    `load_content` is called only once the runs are known to compare and to have references.
+    """
     names = sorted(before.tasks.keys() & after.tasks.keys())
     if not names:
         raise UserError("The runs have none of our tasks in common. Compare runs of one task.")
@@ -38,6 +41,8 @@ def compare(
             tasks[name] = _compare_wvs(name, pair)
         else:
             changes[name] = _pair_replies(name, pair)
+    has_references = any(c.before.reference for task in changes.values() for c in task)
+    content = load_content() if has_references else None
     if len(changes) > 1:
         changes[POOLED] = [change for task in changes.values() for change in task]
     for name, task in changes.items():
