@@ -3,6 +3,7 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 from harness_ext.cli.arguments import add_json
 from harness_ext.errors import UserError
@@ -38,7 +39,7 @@ def _compare(arguments: argparse.Namespace) -> None:
     if not arguments.neutral >= 0:
         raise UserError("--neutral must be 0 or more.")
     notes: list[str] = []
-    settings: dict[str, object] = {}
+    settings: dict[str, Any] = {}
 
     def load_content() -> ContentScorer | None:
         if arguments.content == "none":

@@ -15,6 +15,7 @@ from lm_eval.models.utils import normalize_gen_kwargs
 
 from harness_ext.backends.limits import count_tokens, excess_tokens
 from harness_ext.digest import digest
+from harness_ext.errors import UserError
 from harness_ext.harness.evaluation import (
     current_evaluation,
     logger,
