@@ -58,7 +58,7 @@ def test_mean_interval_is_scipys():
 
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_bundled_references_score_as_perfect_replies(scorer, language):
-    items = sources.questions(language, None)
+    items = sources.questions(language, None, monolingual=True)
     assert len({item.text for item in items}) == 100
     replies = [Reply(item.reference, language, item.reference) for item in items]
     figures = scorer.report(replies, scorer.score_all(replies))
@@ -92,6 +92,16 @@ def test_empty_or_looping_output_cannot_come_first(scorer):
     assert half_right["usable"] > looping["usable"] == empty["usable"] == 0
     assert (empty["nt_ratio"], empty["lpr"], empty["wpr"], empty["scored"]) == (1, None, None, 0)
     assert half_right["used_instead"] == {"en": 0.5}
+
+
+def test_repeating_the_question_is_on_target_but_not_usable(scorer):
+    item = sources.questions("ru", None, monolingual=True)[0]
+    echo, answer = (
+        scorer.score(Reply(text, "ru", asked=item.text))
+        for text in (item.text, f"{item.text} {item.reference}")
+    )
+    assert (echo["nt_ratio"], echo["echo"], echo["usable"]) == (False, True, False)
+    assert (answer["echo"], answer["usable"]) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,12 @@ def test_bundled_group_end_to_end_and_rescored(server, tmp_path):
     assert score_files(tmp_path.glob("samples_*"))["usable"] == 1 / 8
 
 
+def test_bundled_questions_are_in_english_unless_monolingual():
+    (english,), (russian,) = (docs("lang_confusion_ru", monolingual=m).values() for m in (0, 1))
+    assert "sky" in english[0]
+    assert "небо" in russian[0]
+
+
 def test_xlsum_loader_takes_888_articles(hub):
     columns = {"text": [f"記事{n}" for n in range(900)], "summary": [SENTENCE["ja"]] * 900}
     path = hub("csebuetnlp/xlsum@refs/convert/parquet/japanese/test/0000.parquet", columns)

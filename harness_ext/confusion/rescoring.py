@@ -43,4 +43,5 @@ def read_reply(row: Row) -> Reply:
         language_code(row.text("language")),
         row.text("reference") if row.has("reference") else None,
         row.text("id") if row.has("id") else "",
+        row.text("prompt") if row.has("prompt") else None,
     )

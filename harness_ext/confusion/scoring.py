@@ -20,9 +20,20 @@ from harness_ext.text.words import rouge_l, words
 FORMAT = 1
 METHOD_VERSION = 1  # Raise it with any change to scoring that can move a figure.
 MAX_REPLY_CHARS = 1_000_000
+ECHO_ROUGE_L = 0.8
 _MIN_FOR_WORKERS = 5000
 _CHUNK = 250
-METRICS = ("usable", "nt_ratio", "degenerate", "rouge_l", "lpr", "wpr", "scored", "detector_error")
+METRICS = (
+    "usable",
+    "nt_ratio",
+    "degenerate",
+    "echo",
+    "rouge_l",
+    "lpr",
+    "wpr",
+    "scored",
+    "detector_error",
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,8 @@ class Reply:
     reference: str | None = None
     id: str = ""
     """Names the prompt, where it is known."""
+    asked: str | None = None
+    """The question or article, where it is known."""
     starts_in_reasoning: bool = False
     cut: bool = False
     """Whether the prompt's document was shortened to fit the model."""
@@ -45,6 +58,7 @@ class Reply:
             doc["target_language"],
             doc["reference"],
             doc["id"],
+            doc["text"],
             doc["starts_in_reasoning"],
             doc["cut"],
             doc["settings"],
@@ -72,11 +86,13 @@ class Scorer:
         found, its_words = self.detector.language(text), words(text)
         fault = "unfinished_reasoning" if answer is None else degeneracy(text, its_words)
         lines_pass, words_pass = passes(text, reply.language, self.detector, self._dictionary)
-        reference = reply.reference
+        reference, asked = reply.reference, reply.asked
+        echo = rouge_l(words(asked), its_words) >= ECHO_ROUGE_L if asked else None
         return {
-            "usable": found == reply.language and not fault,
+            "usable": found == reply.language and not fault and not echo,
             "nt_ratio": found != reply.language,
             "degenerate": bool(fault),
+            "echo": echo,
             "rouge_l": rouge_l(words(reference), its_words) if reference else None,
             "lpr": lines_pass,
             "wpr": words_pass,
@@ -165,6 +181,8 @@ def _notes(report: Mapping[str, Any]) -> list[str]:
             f"{report['degenerate']:.0%} of the replies are empty, looping or broken. "
             "Such text can look on target, so go by `usable`."
         )
+    if (report["echo"] or 0) >= 0.2:
+        notes.append(f"{report['echo']:.0%} of the replies only repeat the question.")
     if report["cut"]:
         notes.append(f"{report['cut']} documents were shortened to fit the model.")
     return notes

@@ -47,9 +47,14 @@ class Item:
     reference: str | None = None
 
 
-def questions(language: str, data: Path | None) -> list[Item]:
+def questions(language: str, data: Path | None, monolingual: bool = False) -> list[Item]:
+    """Ours are asked in English, so that only following the instruction can be on target."""
     rows = _local(data or DATA / "questions_*.jsonl", language, ["question"])
-    return [_item(row, "question", "reference") for row in rows]
+    items = [_item(row, "question", "reference") for row in rows]
+    if data or monolingual:
+        return items
+    english = questions("en", None, monolingual=True)
+    return [Item(asked.text, item.reference) for asked, item in zip(english, items, strict=True)]
 
 
 def xlsum(language: str, data: Path | None) -> list[Item]:

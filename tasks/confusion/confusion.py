@@ -24,6 +24,7 @@ class ConfusionOptions(Options):
     template: Path | None = None
     detector: Path | None = None
     words: Path | None = None
+    monolingual: bool = False
 
 
 class Confusion(ReplyTask[ConfusionOptions]):
@@ -105,7 +106,7 @@ class Confusion(ReplyTask[ConfusionOptions]):
 
 class Questions(Confusion):
     def load_items(self, language: str) -> list[sources.Item]:
-        return sources.questions(language, self.options.data)
+        return sources.questions(language, self.options.data, self.options.monolingual)
 
 
 class XlSum(Confusion):
