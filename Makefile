@@ -30,7 +30,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/generation.py
 	$(BIN)/python benchmarks/generation.py --task unshared
 	$(BIN)/python benchmarks/generation.py --growth --limit 24
-	$(BIN)/python benchmarks/generation.py --task lang_confusion --limit 16 --batch_sizes 32 64 128
+	$(BIN)/python benchmarks/generation.py --task lang_confusion --limit 12 --batch_sizes 48 96
 	$(BIN)/python benchmarks/confusion.py
 	$(BIN)/python benchmarks/neurons.py
 

@@ -60,7 +60,8 @@ def share_estimate(hits: int, total: int) -> Estimate:
     margin = _Z * (variance + _Z**2 / (4 * total**2)) ** 0.5
     scale = 1 + _Z**2 / total
     low, high = max((centre - margin) / scale, 0.0), min((centre + margin) / scale, 1.0)
-    return Estimate(share, variance**0.5, (min(low, share), max(high, share)))
+    stderr = variance**0.5 if total > 1 else None
+    return Estimate(share, stderr, (min(low, share), max(high, share)))
 
 
 def mean_estimate(values: Sequence[float]) -> Estimate:

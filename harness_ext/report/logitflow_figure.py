@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import ScalarFormatter
 
 # A panel for each kind of move, so the picture does not depend on telling colours apart.
 _COLOURS = {"upward": "#0072B2", "downward": "#D55E00", "mixed": "#009E73"}
@@ -32,7 +31,7 @@ def draw(flow: Mapping[str, Any], path: Path) -> None:
         xlim=(-0.03 * flow["top_k"], 1.03 * flow["top_k"]),
         ylabel="Best rank of a target-language token",
     )
-    panels[0].yaxis.set_major_formatter(ScalarFormatter())
+    panels[0].yaxis.set_major_formatter("{x:g}")
     figure.supxlabel(f"Target-language tokens in the top {flow['top_k']}")
     names = " + ".join([flow["model"], *(modifier["name"] for modifier in flow["modifiers"])])
     figure.suptitle(f"{names} ({', '.join(flow['languages'])})", parse_math=False)

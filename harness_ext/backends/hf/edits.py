@@ -112,7 +112,7 @@ def _hook_counts(model: nn.Module) -> dict[tuple[str, nn.Module], int]:
 
 def _on(output: Output, values: ArrayLike, dtype: torch.dtype) -> torch.Tensor:
     """Made once, where the layer runs, so that no token waits for a copy from the host."""
-    return torch.tensor(np.array(values), device=output.device, dtype=dtype)
+    return torch.tensor(np.asarray(values).copy(), device=output.device, dtype=dtype)
 
 
 def _unit_change(edit: UnitEdit, output: Output) -> Change:
