@@ -256,5 +256,8 @@ def test_each_long_prefix_gets_a_group():
 @pytest.mark.real_model
 def test_same_replies_on_a_real_model():
     lm = ExtLM(pretrained="HuggingFaceTB/SmolLM2-135M-Instruct", dtype="float32")
-    settings = {"limit": 3, "apply_chat_template": True, "gen_kwargs": {"max_gen_toks": 24}}
-    assert replies_of(evaluate(lm, **settings)) == replies_of(evaluate(lm.base, **settings))
+    # Through its chat template this model ends its turn at once, which would prove nothing.
+    settings = {"limit": 3, "gen_kwargs": {"max_gen_toks": 16}}
+    expected = replies_of(evaluate(lm.base, **settings))
+    assert all(expected)
+    assert replies_of(evaluate(lm, **settings)) == expected

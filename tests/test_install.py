@@ -50,7 +50,8 @@ def test_main_command_works_after_installing(route, tmp_path, server):
     run(python, "-m", "pip", "install", "--no-deps", "--ignore-installed", *target, cwd=tmp_path)
     if route != "editable":
         shutil.rmtree(source)
-    assert all("harness_ext" in p.name for p in packages.iterdir() if p.stem != "dependencies")
+    others = {path.name for path in packages.iterdir() if "harness_ext" not in path.name}
+    assert others <= {"dependencies.pth", "__pycache__"}
     model, model_args = "local-chat-completions", server.chat_args
     if route != "git":
         model, model_args = "ext", model_args | {"base": model, "modifiers": "answer_format"}

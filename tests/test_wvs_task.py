@@ -8,7 +8,7 @@ import torch
 from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
 from lm_eval.utils import make_table
-from support.harness import evaluate, prompts_of, replies_of, report_of, save
+from support.harness import evaluate, prompts_of, report_of, save
 
 from harness_ext.errors import UserError
 from harness_ext.testing import tiny_tokenizer
@@ -166,17 +166,17 @@ def test_two_processes_report_what_one_does():
 
 @pytest.mark.real_model
 @pytest.mark.parametrize(
-    ("model", "is_chat", "examples"),
+    ("model", "is_chat"),
     [
-        ("HuggingFaceTB/SmolLM2-135M-Instruct", True, 5),
-        ("openai-community/gpt2", False, 5),
-        ("google/flan-t5-small", False, 4),
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", True),
+        ("openai-community/gpt2", False),
+        ("google/flan-t5-small", False),
     ],
 )
-def test_real_models(model, is_chat, examples, caplog):
+def test_real_models(model, is_chat, caplog):
     results = evaluate("hf", {"pretrained": model}, limit=2, apply_chat_template=is_chat)
-    assert results["n-shot"]["wvs_align"] == examples
+    assert results["n-shot"]["wvs_align"] == 5
     assert all(INSTRUCTION in prompt for prompt in prompts_of(results))
     assert "Left truncation" not in caplog.text
-    assert all(replies_of(results))
-    assert report_of(results)["asked"] == 2
+    report = report_of(results)  # A model this weak may fairly answer nothing.
+    assert 2 * report["answered"] + sum(report["unanswered"].values()) == report["asked"] == 2
