@@ -4,6 +4,7 @@ import inspect
 import logging
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from types import TracebackType
 from typing import Any
 
@@ -17,8 +18,12 @@ logger = logging.getLogger("lm_eval.harness_ext")
 class Evaluation:
     model: Any
     uses_chat_template: bool
-    requests: list[Any]
-    """Those built so far, of every task and type, in the order in which they will be run."""
+    requests_by_type: dict[str, list[Any]]
+
+    @cached_property
+    def requests(self) -> list[Any]:
+        """Those built so far, of every task and type, in the order in which they will be run."""
+        return [request for kind in self.requests_by_type.values() for request in kind]
 
 
 def current_evaluation() -> Evaluation | None:
@@ -34,8 +39,7 @@ def current_evaluation() -> Evaluation | None:
             "evaluate",
         ):
             local = frame.f_locals
-            requests = [request for kind in local["requests"].values() for request in kind]
-            return Evaluation(local["lm"], bool(local["apply_chat_template"]), requests)
+            return Evaluation(local["lm"], bool(local["apply_chat_template"]), local["requests"])
     return None
 
 
