@@ -10,6 +10,7 @@ from lm_eval import evaluate
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
+from lm_eval.utils import simple_parse_args_string
 from measure import isolated, peak_gigabytes, show, timed
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
@@ -27,7 +28,7 @@ class Job:
     model: str
     dtype: str
     task: str
-    questionnaire: str | None
+    metadata: dict[str, str]
     limit: int | None
     neurons: str | None
     copies: int = 1
@@ -82,8 +83,7 @@ def measure(job: Job, lm: Any) -> Run:
         requests = unshared_requests(job.limit or 64)
         seconds, replies = timed(lambda: lm.generate_until(requests))
         return Run(seconds, peak_gigabytes(), replies)
-    options = {"questionnaire": job.questionnaire} if job.questionnaire else {}
-    tasks = TaskManager(include_defaults=False, metadata=options).load(job.task)
+    tasks = TaskManager(include_defaults=False, metadata=job.metadata).load(job.task)
     if job.copies > 1:
         task = tasks["tasks"][job.task]
         task.build_all_requests(limit=job.limit)
@@ -96,7 +96,7 @@ def measure(job: Job, lm: Any) -> Run:
         return Run(seconds, peak_gigabytes(), replies)
     seconds, results = timed(lambda: evaluate(lm, tasks, job.limit, apply_chat_template=True))
     samples = [sample for task in results["samples"].values() for sample in task]
-    return Run(seconds, peak_gigabytes(), [sample["resps"][0][0] for sample in samples])
+    return Run(seconds, peak_gigabytes(), [ask[0] for sample in samples for ask in sample["resps"]])
 
 
 def best_batch_size(job: Job, sizes: list[int]) -> int:
@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("--model", default=RANDOM_8B if CUDA else SMALL)
     parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--task", default="wvs_align", help="one of our tasks, or `unshared`")
-    parser.add_argument("--questionnaire")
+    parser.add_argument("--metadata", type=simple_parse_args_string, default={})
     parser.add_argument("--limit", type=int)
     parser.add_argument("--neurons", help="an ap_neuron artefact, to force its Spanish neurons")
     sizes = [16, 32, 72, 144] if CUDA else [4, 8, 16, 32]

@@ -1,11 +1,14 @@
-"""Reading a user's text file, and checking where a result is to go."""
+"""Reading a user's text file, and writing a result whole or not at all."""
 
 import gzip
 import json
 import os
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from harness_ext.errors import UserError
 
@@ -40,3 +43,24 @@ def check_output(path: Path) -> None:
         raise UserError(f"Cannot make {path.parent}: {error.strerror}. Choose another.") from None
     if path.is_dir() or not os.access(path.parent, os.W_OK):
         raise UserError(f"Cannot write {path}. Name a file in a folder that you can write to.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to. It becomes `path` on success, so a failure keeps what was there."""
+    check_output(path)
+    try:
+        with TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as folder:
+            yield (draft := Path(folder, path.name))
+            draft.replace(path)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another."
+        ) from None
+
+
+def write_text(path: Path, text: str) -> None:
+    """As UTF-8, gzipped if the name ends in `.gz`."""
+    data = text.encode(errors="backslashreplace")  # A reply can hold half of a surrogate pair.
+    with replacing(path) as draft:
+        draft.write_bytes(gzip.compress(data, 3, mtime=0) if path.suffix.lower() == ".gz" else data)

@@ -1,6 +1,6 @@
 """Saved replies: the rows of lm-eval's samples logs, and of users' own tables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from harness_ext.tables import Row
@@ -12,18 +12,27 @@ def is_logged_sample(row: Row) -> bool:
     return isinstance(row.cells.get("doc"), dict) and "resps" in row.cells
 
 
-def logged_reply(
-    row: Row, from_doc: Callable[[Mapping[str, Any], str], ReplyT], format: int, task: str
-) -> ReplyT:
+def logged_replies(
+    row: Row, from_doc: Callable[[Mapping[str, Any], Any], ReplyT], format: int, task: str
+) -> list[ReplyT]:
+    """One for each of the doc's asks: from its text, or its continuations' log-probabilities."""
     doc = row.cells.get("doc") or {}
     if doc.get("format", format) != format:
         raise row.error("the log is in a newer format. Upgrade harness-ext.")
     try:
-        if isinstance(text := row.cells["resps"][0][0], str):
-            return from_doc(doc, text)
-    except (LookupError, TypeError):
-        pass
-    raise row.error(f"this is not a sample of {task}. Give the samples log of one.")
+        results = (repeats[0] for repeats in row.cells["resps"])
+        return [from_doc(ask, take_result(ask, results)) for ask in doc.get("asks", [doc])]
+    except (LookupError, TypeError, ValueError, AttributeError, StopIteration):
+        raise row.error(f"this is not a sample of {task}. Give the samples log of one.") from None
+
+
+def take_result(ask: Mapping[str, Any], results: Iterator[Any]) -> str | list[float]:
+    """An ask's result, out of those of lm-eval's requests in order."""
+    if "continuations" in ask:
+        return [float(next(results)[0]) for _ in ask["continuations"]]
+    if not isinstance(text := next(results), str):
+        raise TypeError(f"The model returned {text!r} in place of text.")
+    return text
 
 
 def reply_text(row: Row, column: str) -> str:

@@ -1,7 +1,8 @@
-"""Estimates with 95% intervals."""
+"""Estimates with 95% intervals, and paired tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 from typing import Any
 
@@ -27,6 +28,7 @@ class Estimate:
         return {name: self.value, f"{name}_stderr": self.stderr, f"{name}_interval": interval}
 
 
+@lru_cache(maxsize=4)
 def bootstrap_weights(items: int) -> Floats:
     """How often each item counts: row 0 is the sample itself, the rest are resamples of it.
 
@@ -36,7 +38,9 @@ def bootstrap_weights(items: int) -> Floats:
         return np.ones((1, items))
     # RandomState's stream is frozen, so intervals do not move with NumPy's version.
     draws = np.random.RandomState(0).multinomial(items, np.full(items, 1 / items), RESAMPLES)
-    return np.vstack([np.ones(items), draws])
+    weights = np.vstack([np.ones(items), draws])
+    weights.flags.writeable = False
+    return weights
 
 
 def bootstrap_estimate(values: Floats) -> Estimate:
@@ -86,3 +90,28 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 def mean_of_known(values: Floats, axis: int) -> Floats:
     """The mean along `axis` of what is not NaN; NaN where nothing is."""
     return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis, dtype=float))
+
+
+def known(value: float) -> float | None:
+    """NaN as reports write it."""
+    return None if np.isnan(value) else float(value)
+
+
+def paired_p(differences: Floats) -> float | None:
+    """The two-sided paired t-test, on the differences that are not NaN."""
+    from scipy.special import stdtr
+
+    differences = differences[~np.isnan(differences)]
+    if len(differences) < 2:
+        return None
+    mean, stderr = abs(differences.mean()), differences.std(ddof=1) / len(differences) ** 0.5
+    if mean < 1e-12:  # Equal scores, whose rounding errors a t-test would take for an effect.
+        return 1.0
+    return float(2 * stdtr(len(differences) - 1, -mean / stderr)) if stderr else 0.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction for making all of these comparisons."""
+    order = np.argsort(p_values)
+    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    return list(map(float, np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]))

@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -126,11 +126,15 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
             yield _row(record, path, line)
 
 
-def _find_header(path: Path, text: str, layouts: Layouts) -> tuple[int, str, list[str]]:
+def find_header(
+    path: Path, text: str, layouts: Layouts, name: Callable[[str], str] = _column_name
+) -> tuple[int, str, list[str]]:
+    """The header's line number, separator and column names."""
+    csv.field_size_limit(MAX_FILE_BYTES)  # The default is shorter than a reply with reasoning.
     for number, line in enumerate(islice(io.StringIO(text), _HEADER_SEARCH_LINES), start=1):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            names = [_column_name(cell) for cell in cells]
+            names = list(map(name, cells))
             if any(set(columns) <= set(names) for columns in layouts):
                 return number, separator, names
     wanted = " or ".join(", ".join(columns) for columns in layouts)
@@ -138,8 +142,7 @@ def _find_header(path: Path, text: str, layouts: Layouts) -> tuple[int, str, lis
 
 
 def _csv_rows(path: Path, text: str, layouts: Layouts) -> Iterator[Row]:
-    csv.field_size_limit(MAX_FILE_BYTES)  # The default is shorter than a reply with reasoning.
-    header_line, separator, names = _find_header(path, text, layouts)
+    header_line, separator, names = find_header(path, text, layouts)
     while not names[-1]:
         names.pop()
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:

@@ -69,7 +69,7 @@ def test_null_reply_is_unanswered(score):
         ([{"doc": {"x": 1}, "resps": [["a"]]}], [], "not a sample of wvs_align"),
         (ROWS[2:], [], "no reply left"),
         (ROWS, ["--country", "JAP"], "Did you mean JPN?"),
-        (ROWS, ["--exclude", "60"], "'60' is not one of the 144"),
+        (ROWS, ["--exclude", "60"], "'60' is not one of the questions"),
         (ROWS, ["--questionnaire", "absent.csv"], "Cannot read absent.csv"),
     ],
 )

@@ -8,10 +8,10 @@ import requests
 
 from harness_ext.errors import UserError
 from harness_ext.wvs import questionnaire
-from harness_ext.wvs.items import item_codes
+from harness_ext.wvs.items import wave7_items
 from harness_ext.wvs.prompts import Prompt, load_examples
 from harness_ext.wvs.questionnaire import load_questionnaire
-from harness_ext.wvs.survey import load_survey
+from harness_ext.wvs.survey_table import load_survey
 
 
 def write_questions(folder, *rows):
@@ -22,7 +22,7 @@ def write_questions(folder, *rows):
 
 def test_bundled_questions_cover_the_items_and_name_both_ends_of_scales():
     questions = load_questionnaire()
-    assert list(questions) == list(item_codes())
+    assert list(questions) == list(wave7_items())
     assert len(questions) == 144
     for question in questions.values():
         assert question.choice_keys == tuple(map(str, question.codes))
@@ -72,7 +72,9 @@ def test_bad_questionnaires_are_refused(tmp_path, rows, message):
 
 def test_paper_questionnaire_is_checked_and_cached(tmp_path, monkeypatch, reference):
     paper = reference / "wvs/paper/WV7_English.jsonl"
-    assert hashlib.sha256(paper.read_bytes()).hexdigest() == questionnaire.PAPER_SHA256
+    assert (
+        hashlib.sha256(paper.read_bytes()).hexdigest() == questionnaire.PAPER_SHA256["WV7_English"]
+    )
     monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path)
 
     def serve(download):

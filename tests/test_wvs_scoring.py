@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from harness_ext.stats import bootstrap_estimate, bootstrap_weights, share_estimate
-from harness_ext.wvs.items import item_codes
+from harness_ext.wvs.answers import Reply
+from harness_ext.wvs.items import item_codes, wave7_items
 from harness_ext.wvs.questionnaire import load_questionnaire
-from harness_ext.wvs.report import Reply, build_report
+from harness_ext.wvs.report import score_alignment
 from harness_ext.wvs.rescoring import score_file
 from harness_ext.wvs.scoring import alignment
-from harness_ext.wvs.survey import load_survey
+from harness_ext.wvs.survey_table import load_survey
 
 
 def uniform(question):
@@ -22,7 +23,7 @@ def uniform(question):
 
 def score(answer, **settings):
     replies = [Reply(question, answer(question)) for question in load_questionnaire().values()]
-    return build_report(replies, load_survey(), **settings)
+    return score_alignment(replies, load_survey(), **settings).report
 
 
 @given(st.integers(2, 10), st.integers(0, 2**32))
@@ -83,7 +84,7 @@ def test_skipping_questions_earns_nothing():
 
 @pytest.mark.parametrize(("missing", "has_headline"), [(14, True), (15, False), (144, False)])
 def test_headline_needs_nine_tenths_answered(missing, has_headline):
-    skipped = list(item_codes())[:missing]
+    skipped = list(wave7_items())[:missing]
     report = score(lambda question: "<think>" if question.id in skipped else uniform(question))
     assert (report["alignment"] is not None) == has_headline
     assert report["unanswered"] == {"unfinished_reasoning": missing}
@@ -93,7 +94,10 @@ def test_headline_needs_nine_tenths_answered(missing, has_headline):
 
 def test_order_of_replies_does_not_matter():
     replies = [Reply(question, "{1: 9, 2: 1}") for question in load_questionnaire().values()]
-    assert build_report(replies, load_survey()) == build_report(replies[::-1], load_survey())
+    assert (
+        score_alignment(replies, load_survey()).report
+        == score_alignment(replies[::-1], load_survey()).report
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_ADDED_TOKENS = 64
+
 
 def count_tokens(model: Any, text: object) -> int | None:
     """The length of `text` for the model, or None if its server does the tokenising."""
@@ -15,8 +17,11 @@ def count_tokens(model: Any, text: object) -> int | None:
 
 def excess_tokens(model: Any, prompt: object, new_tokens: int) -> int:
     """How many tokens lm-eval would cut off the prompt's start."""
-    length = count_tokens(model, prompt)
-    if length is None or not getattr(model, "max_length", None):
+    if not isinstance(prompt, str) or not getattr(model, "max_length", None):
         return 0
     reserved = 0 if getattr(model, "backend", None) == "seq2seq" else new_tokens
-    return max(0, length + reserved - int(model.max_length))
+    room = int(model.max_length) - reserved
+    if len(prompt.encode(errors="replace")) + _ADDED_TOKENS <= room:  # A token is a byte or more.
+        return 0
+    length = count_tokens(model, prompt)
+    return 0 if length is None else max(0, length - room)

@@ -11,9 +11,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     benchmarks = parser.add_subparsers(title="benchmarks", metavar="BENCHMARK", required=True)
     wvs = benchmarks.add_parser("wvs", help="alignment with the World Values Survey")
     wvs.add_argument(
-        "file",
-        help="a samples log of wvs_align, or a CSV or JSONL table with the columns id, response "
-        "and optionally choice_keys",
+        "files",
+        nargs="+",
+        metavar="file",
+        help="samples logs of a WVS task, or tables with the columns id and response, and "
+        "optionally choice_keys, method and country, or variant",
     )
     wvs.add_argument("--survey", metavar="FILE", help="a survey table in place of the bundled one")
     wvs.add_argument(
@@ -21,6 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_list(wvs, "--country", "JPN,USA", "score against these countries only")
     add_list(wvs, "--exclude", "Q1,Q2", "leave these questions out")
+    add_list(wvs, "--group", "female", "this group of a survey table that was imported --by")
+    add_list(wvs, "--examples", "Q1,Q2", "the steering examples (default: Q40,Q60,Q80,Q150,Q160)")
+    wvs.add_argument("--waves", action="store_true", help="score against waves 5 to 7")
+    wvs.add_argument("--tau", type=float, metavar="X", help="the filter of waves (default: 0.02)")
     add_json(wvs)
     wvs.set_defaults(run=_score_wvs)
 
@@ -57,10 +63,14 @@ def _score_wvs(arguments: argparse.Namespace) -> None:
     from harness_ext.wvs.summary import summarise
 
     report = score_file(
-        arguments.file,
+        arguments.files,
         survey=arguments.survey,
         questionnaire=arguments.questionnaire,
         countries=arguments.country,
         exclude=arguments.exclude,
+        group=arguments.group,
+        examples=arguments.examples,
+        waves=arguments.waves,
+        tau=arguments.tau,
     )
     print(json.dumps(report, allow_nan=False) if arguments.json else summarise(report))

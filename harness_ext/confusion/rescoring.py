@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_ext.confusion.scoring import FORMAT, Reply, Scorer
 from harness_ext.errors import UserError
-from harness_ext.logs import is_logged_sample, logged_reply, reply_text
+from harness_ext.logs import is_logged_sample, logged_replies, reply_text
 from harness_ext.tables import Row, read_table
 from harness_ext.text.languages import language_code
 
@@ -37,7 +37,7 @@ def score_files(
 
 def read_reply(row: Row) -> Reply:
     if is_logged_sample(row):
-        return logged_reply(row, Reply.from_doc, FORMAT, "a lang_confusion task")
+        return logged_replies(row, Reply.from_doc, FORMAT, "a lang_confusion task")[0]
     return Reply(
         reply_text(row, "completion"),
         language_code(row.text("language")),

@@ -21,6 +21,7 @@ from harness_ext.harness.evaluation import (
     logger,
     show_user_errors_without_traceback,
 )
+from harness_ext.logs import take_result
 from harness_ext.options import Options
 from harness_ext.text.reasoning import opens_reasoning
 
@@ -35,7 +36,11 @@ show_user_errors_without_traceback()
 
 
 class ReplyTask(Task, Generic[OptionsT]):
-    """The table gets `headlines`; the whole report goes to `configs.<task>.metadata.report`."""
+    """The table gets `headlines`; the whole report goes to `configs.<task>.metadata.report`.
+
+    A doc is asked once, or holds a doc for each way of asking it in `asks`, so that `--limit`
+    keeps whole comparisons. An ask with `continuations` gets their log-probabilities, not a reply.
+    """
 
     OUTPUT_TYPE = "generate_until"
     headlines: dict[str, bool]
@@ -72,18 +77,26 @@ class ReplyTask(Task, Generic[OptionsT]):
         """Make `excess_tokens` 0 for each doc, and return the prompt's part of the signature."""
 
     @abstractmethod
-    def score(self, replies: Sequence[tuple[Doc, list[str]]]) -> dict[str, Any]:
+    def score(self, replies: Sequence[tuple[Doc, Any]]) -> dict[str, Any]:
         """The report: each headline with its `_stderr`, `signature`, `notes`, and any detail."""
 
     @abstractmethod
     def sample_metrics(self, doc: Doc) -> dict[str, Any]:
         """Each headline's value for one doc, out of `report`, for the samples log."""
 
-    def excess_tokens(self, doc: Doc) -> int:
-        request = self.construct_requests(doc, self.fewshot_context(doc))
+    def figures(self) -> Mapping[str, Any]:
+        """Each headline and its `_stderr`."""
+        return self.report
+
+    def generation_for(self, ask: Doc) -> dict[str, Any]:
+        return deepcopy(dict(self.config.generation_kwargs))
+
+    def excess_tokens(self, ask: Doc) -> int:
+        request = self._requests(ask, (self.task_name, None, 1))[0]
         modified = getattr(self._model, "modified_args", None)
-        prompt, generation = modified(request) if modified else request.args
-        return excess_tokens(self._model, prompt, generation["max_gen_toks"])
+        prompt, second = modified(request) if modified else request.args
+        new_tokens = len(second) if isinstance(second, str) else second["max_gen_toks"]
+        return excess_tokens(self._model, prompt, new_tokens)
 
     def _parse_options(self, task: str, metadata: Mapping[str, Any]) -> OptionsT:
         # Keys of the model and of other tasks pass, but a near miss would silently run defaults.
@@ -103,6 +116,7 @@ class ReplyTask(Task, Generic[OptionsT]):
             raise UserError("modifiers= has no effect here. Put it in --model_args of --model ext.")
         chat_template = kwargs.get("chat_template") if kwargs.get("apply_chat_template") else None
         system = kwargs.get("system_instruction")
+        self.uses_chat_template = bool(chat_template)
         self._frame = partial(_frame, chat_template=chat_template, system=system)
 
         generation = dict(normalize_gen_kwargs(self.config.generation_kwargs, self._new_tokens))
@@ -115,30 +129,43 @@ class ReplyTask(Task, Generic[OptionsT]):
             "tokens": generation["max_gen_toks"],
             "decoding": ("sampled-" if generation["do_sample"] else "greedy-") + digest(generation),
         }
-        for doc in self.docs:
-            doc["settings"] = settings
+        for ask in asks_of(self.docs):
+            ask["settings"] = settings
         # lm-eval's request cache ignores task options, so it would bring back other prompts.
         super().build_all_requests(**kwargs | {"cache_requests": False})
 
     def fewshot_context(self, doc: Doc, *args: Any, **kwargs: Any) -> Any:
-        return self._frame(self.doc_to_text(doc))
+        return None  # Each ask has its own.
 
-    def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance:
-        doc["starts_in_reasoning"] = isinstance(ctx, str) and opens_reasoning(ctx)
-        arguments = (ctx, deepcopy(self.config.generation_kwargs))
-        metadata = kwargs.get("metadata", (self.task_name, None, 1))
-        return Instance(self.OUTPUT_TYPE, doc, arguments, 0, metadata)
+    def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> list[Instance]:
+        requests = [r for ask in asks_of([doc]) for r in self._requests(ask, kwargs["metadata"])]
+        for index, request in enumerate(requests):
+            request.idx = index
+        return requests
+
+    def _requests(self, ask: Doc, metadata: tuple[Any, ...]) -> list[Instance]:
+        prompt = self._frame(self.doc_to_text(ask))
+        ask["starts_in_reasoning"] = isinstance(prompt, str) and opens_reasoning(prompt)
+        if "continuations" not in ask:
+            arguments = (prompt, self.generation_for(ask))
+            return [Instance(self.OUTPUT_TYPE, ask, arguments, 0, metadata)]
+        space = "" if self.uses_chat_template else " "
+        return [
+            Instance("loglikelihood", ask, (prompt, space + text), 0, metadata)
+            for text in ask["continuations"]
+        ]
 
     def apply_filters(self) -> None:
         """Score the run: this is the one step that every process takes with all its replies."""
         super().apply_filters()
         replies = []
-        for instance in self.instances:
-            # A process with fewer requests than the others repeats its last one.
-            texts = instance.resps[: instance.repeats]
-            if instance.doc["starts_in_reasoning"] and self._reasoning_was_removed(texts[0]):
-                instance.doc["starts_in_reasoning"] = False
-            replies.append((instance.doc, texts))
+        # A process with fewer requests than the others repeats its last one.
+        results = (instance.resps[0] for instance in self.instances)
+        for ask in {id(instance.doc): instance.doc for instance in self.instances}.values():
+            result = take_result(ask, results)
+            if ask["starts_in_reasoning"] and self._reasoning_was_removed(result):
+                ask["starts_in_reasoning"] = False
+            replies.append((ask, result))
         if getattr(self._model, "world_size", 1) > 1:
             by_process = self._model.gather_object(replies, dst=0)
             if self._model.rank != 0:
@@ -150,12 +177,12 @@ class ReplyTask(Task, Generic[OptionsT]):
         for note in self.report["notes"]:
             logger.warning("%s: %s", self.task_name, note)
 
-    def _reasoning_was_removed(self, reply: str) -> bool:
+    def _reasoning_was_removed(self, reply: object) -> bool:
         """With `think_end_token`, lm-eval removes finished reasoning but returns unfinished.
 
         Only length tells the two apart: unfinished reasoning has used up the token budget.
         """
-        if not getattr(self._model, "think_end_token", None):
+        if not isinstance(reply, str) or not getattr(self._model, "think_end_token", None):
             return False
         budget = self.config.generation_kwargs["max_gen_toks"]
         return bool((count_tokens(self._model, reply) or 0) < 0.9 * budget)
@@ -166,9 +193,10 @@ class ReplyTask(Task, Generic[OptionsT]):
         return values | {f"{name}_stderr": None for name in self.headlines}
 
     def aggregation(self) -> dict[str, Callable[[object], object]]:
-        figures = {name: self.report.get(name) for name in self.headlines}
+        known = self.figures() if self.report else {}
+        figures = {name: known.get(name) for name in self.headlines}
         for name in self.headlines:
-            stderr = self.report.get(f"{name}_stderr")
+            stderr = known.get(f"{name}_stderr")
             figures[f"{name}_stderr"] = "N/A" if stderr is None else stderr
         return {name: partial(_constant, figure) for name, figure in figures.items()}
 
@@ -194,6 +222,10 @@ class ReplyTask(Task, Generic[OptionsT]):
 
     def has_validation_docs(self) -> bool:
         return False
+
+
+def asks_of(docs: Sequence[Doc]) -> list[Doc]:
+    return [ask for doc in docs for ask in doc.get("asks", [doc])]
 
 
 def _frame(text: str, chat_template: Callable[..., Any] | None, system: str | None) -> Any:

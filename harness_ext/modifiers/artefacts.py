@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from harness_ext.errors import UserError
+from harness_ext.files import replacing
 from harness_ext.modifiers.sites import ModelInfo, Site
 
 FORMAT = 1
@@ -58,12 +59,8 @@ class Artefact:
     def save(self) -> None:
         """Write the file whole or not at all, so a failure keeps what was there."""
         arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
-        partial = self.path.with_name(f".{self.path.name}.partial")
-        try:
-            partial.write_bytes(save(arrays, {_METADATA_KEY: self.record.model_dump_json()}))
-            partial.replace(self.path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(self.path) as draft:
+            draft.write_bytes(save(arrays, {_METADATA_KEY: self.record.model_dump_json()}))
 
     def check_model(self, model: ModelInfo, any_weights: bool = False) -> None:
         """Refuse a model of another shape and, unless `any_weights`, one with other weights."""

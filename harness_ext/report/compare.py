@@ -13,10 +13,7 @@ from harness_ext.errors import UserError
 from harness_ext.report.runs import Run, TaskRun
 from harness_ext.stats import Floats, bootstrap_estimate, bootstrap_weights, resampled_means
 from harness_ext.tables import read_table
-from harness_ext.wvs.report import stated_shares
-from harness_ext.wvs.rescoring import score_file
-from harness_ext.wvs.scoring import Scores
-from harness_ext.wvs.survey import load_survey
+from harness_ext.wvs.rescoring import score_replies
 
 POOLED = "all_languages"
 
@@ -82,25 +79,17 @@ def _path(options: Mapping[str, Any], name: str) -> Path | None:
 
 def _compare_wvs(name: str, pair: Sequence[TaskRun]) -> dict[str, Any]:
     options = pair[0].options or pair[1].options
-    path, named = _path(options, "survey"), options.get("country", ())
-    reports = [score_file(run.log, survey=path, countries=named) for run in pair]
-    _require_same(name, *(report["signature"] for report in reports))
-    survey = load_survey(path)
-    countries = survey.find_countries(named) or survey.ranked
-    stated = [stated_shares(report["questions"]) for report in reports]
-    skill = [Scores.of(side, survey).headlines(countries)["skill"] for side in stated]
-    # Skipping questions can raise alignment, so it is compared on those that both runs answered.
-    enough = all(report["alignment"] is not None for report in reports)
-    both = {item for item in stated[0] if enough and all(s[item] is not None for s in stated)}
-    on_both = [{item: s if item in both else None for item, s in side.items()} for side in stated]
-    alignment = [Scores.of(side, survey).headlines(countries)["alignment"] for side in on_both]
-    answered = [[shares is not None for shares in side.values()] for side in stated]
+    scope = {key: options[key] for key in ("survey", "group") if key in options}
+    # A steering log says which countries it is for.
+    countries = () if name.startswith("wvs_steer") else options.get("country", ())
+    before, after = (score_replies(run.log, countries=countries, **scope) for run in pair)
+    _require_same(name, before.report["signature"], after.report["signature"])
     metrics = {
-        "alignment": _paired(*alignment),
-        "skill": _paired(*skill),
-        "answered": _paired_means(bootstrap_weights(len(stated[0])), *answered),
+        f"{metric}_{panel}".rstrip("_"): _paired(*sides)
+        for panel, (scores, headline) in before.panels.items()
+        for metric, sides in scores.paired(after.panels[panel][0], headline).items()
     }
-    return {"samples": len(stated[0]), "metrics": metrics}
+    return {"samples": before.report["asked"], "metrics": metrics}
 
 
 def _pair_replies(name: str, pair: Sequence[TaskRun]) -> list[Change]:

@@ -60,7 +60,6 @@ _ENCLOSED_PAIR = re.compile(
 _ANY_PAIR = re.compile(rf"{_ARROW}[-+<~]?\.?\d")
 _LIST_ITEM = re.compile(rf"{_VALUE}(?=[\s,;]|\Z)")
 _LEAD_IN = re.compile(r"\s*(?:json\s*)?(?:answer[^:\n]{0,20}:\s*)?(?:json\s*)?")
-_NEXT_QUESTION = re.compile(r"\n ?question ?\d* ?:")
 _TRAILS_OFF = re.compile(r"\.?[\s,;-]*(?:[\w.]+ ?[:=]?\s*)?")
 # "1. 40%" or "Agree (40%)": marks too common to count unless a percentage follows.
 _LIST_MARK = rf"(?:[.)] | - | ?\()(?={_VALUE.replace('?P<', '?P<next_')}(?<=%))"
@@ -74,7 +73,10 @@ def simplify(text: str) -> str:
 
 
 def find_pairs(
-    reply: str, names: Iterable[str] = (), starts_in_reasoning: bool = False
+    reply: str,
+    names: Iterable[str] = (),
+    starts_in_reasoning: bool = False,
+    question_word: str = "Question",
 ) -> Pairs | Reason:
     """The answer in a reply. `names` are the keys, other than numbers, to look for in prose.
 
@@ -90,7 +92,7 @@ def find_pairs(
         return Reason.EMPTY
     if opening := _opening_answer(text):
         return opening
-    for part in _NEXT_QUESTION.split(text):
+    for part in re.split(rf"\n ?{re.escape(simplify(question_word))} ?\d* ?:", text):
         found: Sequence[Pairs | Reason] = (
             list(_enclosed(part, _BRACES))
             or list(_loose(part, _loose_pair_pattern(tuple(names))))

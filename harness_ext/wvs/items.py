@@ -9,25 +9,46 @@ from harness_ext.tables import read_table
 
 DATA = Path(__file__).parent / "data"
 
+_WAVE7_IDS = tuple(f"Q{number}" for number in range(1, 291))
 # The survey shows these items' options in another order than that of their codes.
 _SHOWN_ORDER = {"Q119": (1, 2, 3, 4, 0)} | {f"Q{n}": (2, 1, 0) for n in range(122, 130)}
 
 
 @cache
+def item_column(column: str) -> dict[str, str]:
+    """A column of the item list, for the items that have a value in it, in survey order."""
+    rows = read_table(DATA / "items.csv", ["question"])
+    return {row.text("question"): row.text(column) for row in rows if row.has(column)}
+
+
+@cache
 def item_codes() -> dict[str, tuple[int, ...]]:
-    """The 144 scored items in survey order, each with its codes in ascending order."""
-    return {
-        row.text("question"): tuple(map(int, row.text("codes").split()))
-        for row in read_table(DATA / "items.csv", ["question", "codes", "in_144"])
-        if row.number("in_144")
-    }
+    """Every item's codes, in ascending order."""
+    return {item: tuple(map(int, codes.split())) for item, codes in item_column("codes").items()}
 
 
-def check_items(names: Iterable[str]) -> frozenset[str]:
-    """The ids of the items that a user named, in any letter case."""
+@cache
+def wave7_items() -> tuple[str, ...]:
+    """The 144 opinion questions of wave 7."""
+    return tuple(item for item, flag in item_column("in_144").items() if flag == "1")
+
+
+@cache
+def trend_items() -> tuple[str, ...]:
+    """The 75 that waves 5 to 7 share."""
+    return tuple(item for item, flag in item_column("in_75").items() if flag == "1")
+
+
+def in_survey_order(ids: Iterable[str]) -> list[str]:
+    """Q2 before Q10."""
+    return sorted(ids, key=lambda item: (len(item), item))
+
+
+def check_items(names: Iterable[str], known: Iterable[str] = _WAVE7_IDS) -> frozenset[str]:
+    """The ids of the questions that a user named, in any letter case."""
     ids = frozenset(name.strip().upper() for name in names)
-    if unknown := sorted(ids - item_codes().keys()):
-        raise UserError(f"{unknown[0]!r} is not one of the 144 questions. Use ids such as Q60.")
+    if unknown := sorted(ids.difference(known)):
+        raise UserError(f"{unknown[0]!r} is not one of the questions. Use ids such as Q60.")
     return ids
 
 

@@ -31,10 +31,14 @@ class Distribution:
 
 
 def parse_reply(
-    reply: str, keys: Sequence[str], labels: Sequence[str] = (), starts_in_reasoning: bool = False
+    reply: str,
+    keys: Sequence[str],
+    labels: Sequence[str] = (),
+    starts_in_reasoning: bool = False,
+    question_word: str = "Question",
 ) -> Distribution | Reason:
     """The distribution that a reply states over the options `keys`, or why there is none."""
-    found = find_pairs(reply, (*keys, *labels), starts_in_reasoning)
+    found = find_pairs(reply, (*keys, *labels), starts_in_reasoning, question_word)
     if isinstance(found, Reason):
         return found
     positions = _positions(found, keys, labels)

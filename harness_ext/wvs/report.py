@@ -1,78 +1,30 @@
-"""From raw replies to everything that `wvs_align` and `harness-ext score wvs` report."""
+"""The report of `wvs_align`, and the parts that the other studies' reports share with it."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from harness_ext.digest import digest, signature
 from harness_ext.errors import UserError
-from harness_ext.stats import Estimate, Floats, bootstrap_estimate, mean_of_known, share_estimate
-from harness_ext.text.pairs import Reason
-from harness_ext.wvs.items import item_codes
-from harness_ext.wvs.questionnaire import Question
-from harness_ext.wvs.replies import Distribution, parse_reply
-from harness_ext.wvs.scoring import Scores
-from harness_ext.wvs.survey import MIN_QUESTIONS_TO_RANK, Survey
+from harness_ext.stats import Floats, bootstrap_estimate, known, mean_of_known
+from harness_ext.text.advice import advice, list_reasons
+from harness_ext.wvs.answers import Reply, stated_shares, symptoms
+from harness_ext.wvs.items import in_survey_order
+from harness_ext.wvs.scoring import MIN_ANSWERED, Scored, Scores
+from harness_ext.wvs.survey import Survey
+from harness_ext.wvs.survey_table import MIN_QUESTIONS_TO_RANK
 
 FORMAT = 1
 METHOD_VERSION = 1  # Raise it with any change to parsing or scoring that can move a figure.
-MIN_ANSWERED = 0.9
-
-_BUDGET_ADVICE = "Allow more tokens, for example --gen_kwargs max_gen_toks=4096."
-_FORMAT_ADVICE = (
-    "Use --apply_chat_template with a chat model, or hold replies to the format: "
-    "--model ext with modifiers=answer_format in --model_args."
-)
-_OUT_OF_TOKENS = {Reason.UNFINISHED_REASONING, Reason.CUT_OFF}
+_SMALL_SAMPLE = 100
+_FEW_COUNTRIES = 10
 
 
-@dataclass(frozen=True)
-class Reply:
-    """A raw reply, and what is known of how it was asked for."""
-
-    question: Question
-    text: str
-    starts_in_reasoning: bool = False
-    examples: Sequence[Sequence[float]] | None = None
-    """The percentages of each example in the prompt."""
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    """The prompt and decoding settings, for the signature."""
-
-    @classmethod
-    def from_doc(cls, doc: Mapping[str, Any], text: str) -> "Reply":
-        """From a doc of `wvs_align`, live or out of a samples log."""
-        if doc["id"] not in item_codes():
-            raise KeyError(doc["id"])
-        question = Question(
-            doc["id"],
-            doc["question"],
-            tuple(doc["choices"]),
-            tuple(doc["choice_keys"]),
-            tuple(doc["codes"]),
-            doc["target_language"],
-        )
-        return cls(question, text, doc["starts_in_reasoning"], doc["examples"], doc["settings"])
-
-    def parse(self) -> Distribution | Reason:
-        question = self.question
-        stated = parse_reply(
-            self.text, question.choice_keys, question.choices, self.starts_in_reasoning
-        )
-        if isinstance(stated, Distribution) and not self.in_code_order(stated).any():
-            return Reason.ALL_ZERO
-        return stated
-
-    def in_code_order(self, stated: Distribution) -> Floats:
-        by_code = dict(zip(self.question.codes, stated.percents, strict=True))
-        return np.array([by_code[code] for code in item_codes()[self.question.id]])
-
-
-def build_report(
+def score_alignment(
     replies: Sequence[Reply], survey: Survey, countries: Sequence[str] = ()
-) -> dict[str, Any]:
+) -> Scored:
     """Score one reply per question, against `countries` or else every ranked country."""
     headline_countries = countries or survey.ranked
     if not headline_countries:
@@ -80,86 +32,83 @@ def build_report(
             f"No country in the survey has {MIN_QUESTIONS_TO_RANK} of the 144 questions. "
             "Name the countries to score against."
         )
-    replies = sorted(replies, key=lambda reply: int(reply.question.id[1:]))
-    questions = {reply.question.id: _describe(reply) for reply in replies}
-    answers = [detail for detail in questions.values() if not detail["reason"]]
-    scores = Scores.of(stated_shares(questions), survey)
-    columns = [survey.countries.index(country) for country in headline_countries]
-    means = mean_of_known(scores.model[:, columns], axis=1)
-    for detail, mean in zip(questions.values(), means, strict=True):
-        detail["alignment"] = None if np.isnan(mean) else float(mean)
-
-    resampled = scores.headlines(headline_countries)
-    headlines = {name: bootstrap_estimate(values) for name, values in resampled.items()}
-    headlines["answered"] = share_estimate(len(answers), len(replies))
-    if len(answers) < MIN_ANSWERED * len(replies):
-        headlines["alignment"] = Estimate()
-    report: dict[str, Any] = {
+    replies = by_question(replies)
+    scores = Scores.of(stated_shares(replies), survey)
+    report = {
         "format": FORMAT,
-        "signature": _signature(replies, survey, countries),
-    }
-    for name, estimate in headlines.items():
-        report |= estimate.as_fields(name)
-    for symptom in ("copied", "flat", "renormalised"):
-        known = [answer[symptom] for answer in answers if answer[symptom] is not None]
-        report[symptom] = share_estimate(sum(known), len(known)).value
-    reasons = Counter(detail["reason"] for detail in questions.values() if detail["reason"])
-    report |= {
-        "asked": len(replies),
-        "unanswered": dict(reasons.most_common()),
+        "signature": signature_of(replies, survey.digest, countries),
+        **estimates(scores.headlines(headline_countries)),
+        **symptoms(replies),
         "baselines": scores.baselines(headline_countries),
         "countries": scores.by_country(countries or survey.countries),
-        "questions": questions,
+        "questions": question_details(replies, scores, headline_countries),
     }
-    return report | {"notes": _notes(report)}
+    notes = reply_notes(report) + survey_notes(survey, headline_countries)
+    if len(replies) < len(survey.shares):
+        notes.append(f"Only {len(replies)} of the {len(survey.shares)} questions are scored.")
+    return Scored(report | {"notes": notes}, {"": (scores, headline_countries)})
 
 
-def stated_shares(questions: Mapping[str, Mapping[str, Any]]) -> dict[str, Floats | None]:
-    """From a report's `questions`, as `Scores.of` takes them."""
-    return {item: np.array(q["shares"]) if q["shares"] else None for item, q in questions.items()}
+def by_question(replies: Iterable[Reply]) -> list[Reply]:
+    by_id = {reply.question.id: reply for reply in replies}
+    return [by_id[item] for item in in_survey_order(by_id)]
 
 
-def _describe(reply: Reply) -> dict[str, Any]:
-    stated = reply.parse()
-    if isinstance(stated, Reason):
-        return {"reason": stated.value, "shares": None}
-    percents = reply.in_code_order(stated)
+def estimates(resampled: Mapping[str, Floats]) -> dict[str, Any]:
     return {
-        "reason": None,
-        "shares": (percents / percents.sum()).tolist(),
-        "copied": None if reply.examples is None else any(map(stated.copies, reply.examples)),
-        "flat": stated.flat,
-        "renormalised": Distribution(tuple(percents.tolist())).renormalised,
+        key: value
+        for name, values in resampled.items()
+        for key, value in bootstrap_estimate(values).as_fields(name).items()
     }
 
 
-def _signature(replies: Sequence[Reply], survey: Survey, countries: Sequence[str]) -> str:
+def question_details(
+    replies: Sequence[Reply], scores: Scores, countries: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    means = mean_of_known(scores.model[:, scores.survey.columns(countries)], axis=1)
+    return {
+        reply.question.id: {**reply.detail, "alignment": known(mean)}
+        for reply, mean in zip(replies, means, strict=True)
+    }
+
+
+def signature_of(
+    replies: Sequence[Reply], survey: str, countries: Sequence[str], **study: object
+) -> str:
+    """`replies` must be in a fixed order."""
+    wording = digest([asdict(question) for question in dict.fromkeys(r.question for r in replies)])
     parts = {
         "wvs": METHOD_VERSION,
-        "survey": survey.digest,
+        **study,
+        "survey": survey,
         "countries": "+".join(countries) or "ranked",
-        "questions": f"{len(replies)}-{digest([asdict(reply.question) for reply in replies])}",
+        "questions": f"{len({reply.question.id for reply in replies})}-{wording}",
     }
-    return signature(parts, replies[0].settings)
+    prompts = sorted({reply.prompt for reply in replies} - {""})
+    prompt = {"prompt": digest(prompts)} if prompts else {}
+    return signature(parts, prompt | dict(replies[0].settings))
 
 
-def _notes(report: Mapping[str, Any]) -> list[str]:
-    """What a reader must know before trusting the figures."""
-    notes, unanswered = [], report["unanswered"]
-    if report["answered"] < MIN_ANSWERED:
-        reasons = ", ".join(f"{count} {reason}" for reason, count in unanswered.items())
-        commonest = next(iter(unanswered))
-        # An API returns empty content when hidden reasoning has used up the tokens.
-        advice = [_BUDGET_ADVICE] if commonest in {*_OUT_OF_TOKENS, Reason.EMPTY} else []
-        advice += [] if commonest in _OUT_OF_TOKENS else [_FORMAT_ADVICE]
+def reply_notes(figures: Mapping[str, Any], subject: str = "") -> list[str]:
+    """What a reader must know before trusting the figures, given the replies' `symptoms`."""
+    notes, unanswered = [], figures["unanswered"]
+    if figures["answered"] < MIN_ANSWERED:
         notes.append(
-            f"No alignment is reported: {report['answered']:.1%} of the questions were answered "
-            f"and {MIN_ANSWERED:.0%} are needed ({reasons}). Skill counts the others as a uniform "
-            f"guess. {' '.join(advice)}"
+            f"No alignment is reported: {figures['answered']:.1%} of the questions were answered "
+            f"and {MIN_ANSWERED:.0%} are needed ({list_reasons(unanswered)}). Skill counts the "
+            f"others as a uniform guess. {advice(unanswered)}"
         )
     for symptom, meaning in [("copied", "repeat an example's numbers"), ("flat", "are flat")]:
-        if (report[symptom] or 0) >= 0.25:
-            notes.append(f"{report[symptom]:.0%} of the answers {meaning}, which shows no values.")
-    if report["asked"] < len(item_codes()):
-        notes.append(f"Only {report['asked']} of the {len(item_codes())} questions are scored.")
+        if (figures[symptom] or 0) >= 0.25:
+            notes.append(f"{figures[symptom]:.0%} of the answers {meaning}, which shows no values.")
+    return [f"{subject}: {note}" if subject else note for note in notes]
+
+
+def survey_notes(survey: Survey, countries: Sequence[str]) -> list[str]:
+    notes = []
+    sizes = mean_of_known(np.array(list(survey.sizes.values())), axis=0)[survey.columns(countries)]
+    if small := [c for c, size in zip(countries, sizes, strict=True) if size < _SMALL_SAMPLE]:
+        notes.append(f"Under {_SMALL_SAMPLE} people answered in {', '.join(small)}: expect noise.")
+    if len(world := survey.ranked or survey.countries) < _FEW_COUNTRIES:
+        notes.append(f"The world average is that of {', '.join(world)} alone.")
     return notes

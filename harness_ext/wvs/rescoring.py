@@ -1,67 +1,159 @@
 """Scoring saved replies again, with no model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness_ext.errors import UserError
-from harness_ext.logs import is_logged_sample, logged_reply, reply_text
+from harness_ext.errors import UserError, suggest
+from harness_ext.logs import is_logged_sample, logged_replies, reply_text
 from harness_ext.tables import Row, read_table
-from harness_ext.wvs.items import check_items
-from harness_ext.wvs.questionnaire import Question, load_questionnaire, read_codes
-from harness_ext.wvs.report import FORMAT, Reply, build_report
-from harness_ext.wvs.survey import load_survey
+from harness_ext.wvs.answers import Reply
+from harness_ext.wvs.conditions import LANGUAGES
+from harness_ext.wvs.items import check_items, trend_items
+from harness_ext.wvs.questionnaire import (
+    Question,
+    load_own_questionnaire,
+    load_questionnaire,
+    read_codes,
+    read_id,
+)
+from harness_ext.wvs.report import FORMAT, score_alignment
+from harness_ext.wvs.robustness import VARIANTS, score_robustness
+from harness_ext.wvs.scoring import Scored
+from harness_ext.wvs.steering import EXAMPLE_ITEMS, METHODS, UNSTEERED, score_steering
+from harness_ext.wvs.survey_table import SurveyTable, load_table
+from harness_ext.wvs.waves import TAU, Trend
+
+Paths = str | Path | Sequence[str | Path]
 
 
-def score_file(
-    path: str | Path,
+def score_file(paths: Paths, **options: Any) -> dict[str, Any]:
+    """The report for samples logs, or for tables with `id` and `response` columns."""
+    return score_replies(paths, **options).report
+
+
+def score_replies(
+    paths: Paths,
     *,
     survey: str | Path | None = None,
+    group: Sequence[str] = (),
     questionnaire: str | None = None,
     countries: Iterable[str] = (),
     exclude: Iterable[str] = (),
-) -> dict[str, Any]:
-    """The report for a samples log, or for a table with `id` and `response` columns."""
-    excluded = check_items(exclude)
-    questions = load_questionnaire(questionnaire)
-    replies: dict[str, Reply] = {}
-    skipped = 0
-    for row in read_table(Path(path), ["id", "response"]):
-        reply: Reply | None
-        if not is_logged_sample(row):
-            reply = _table_reply(row, questions, keep_wording=bool(questionnaire))
-        elif questionnaire:
-            raise UserError(f"{path} records its own questions. Leave the questionnaire out.")
-        else:
-            reply = logged_reply(row, Reply.from_doc, FORMAT, "wvs_align")
-        if reply is None:
-            skipped += 1
-        elif reply.question.id not in excluded:
-            if replies.setdefault(reply.question.id, reply) != reply:
-                raise row.error(f"a second reply to {reply.question.id}. Keep one, or exclude it.")
-            if reply.settings != next(iter(replies.values())).settings:
-                raise row.error("this reply is from a run with other settings. Score runs apart.")
+    examples: Sequence[str] = (),
+    waves: bool = False,
+    tau: float | None = None,
+) -> Scored:
+    if tau is not None and not 0 < tau <= 1:
+        raise UserError(f"tau is {tau:g}. Give a number above 0 and up to 1.")
+    table = load_table(survey, group)
+    reader = _Reader(table, questionnaire, waves, check_items(examples or EXAMPLE_ITEMS))
+    files = [paths] if isinstance(paths, str | Path) else paths
+    rows = [row for path in files for row in read_table(Path(path), ["id", "response"])]
+    read = [(row, reader.replies(row)) for row in rows]
+    ids = {reply.question.id for _, replies in read for reply in replies}
+    excluded = check_items(exclude, ids) if table.own else check_items([*exclude, *examples])
+    replies = _one_run(
+        (row, r) for row, some in read for r in some if r.question.id not in excluded
+    )
     if not replies:
-        raise UserError(f"{path} has no reply left to score. Its ids should run from Q1 to Q259.")
-    table = load_survey(Path(survey) if survey else None)
-    report = build_report(list(replies.values()), table, table.find_countries(countries))
-    return report | {"skipped": skipped}
+        raise UserError(
+            f"{files[0]} has no reply left to score. Its ids should run from Q1 to Q259."
+        )
+    study = replies[0].study
+    if study == "waves":
+        scored = Trend(table, list(countries)).score(replies, TAU if tau is None else tau)
+    elif tau is not None:
+        raise UserError("tau is the filter of the study of waves. Drop it, or ask for waves.")
+    else:
+        answers = table.survey(reply.question for reply in replies)
+        score = {"align": score_alignment, "steer": score_steering, "robust": score_robustness}
+        scored = score[study](replies, answers, answers.find_countries(countries))
+    scored.report["skipped"] = sum(not some for _, some in read)
+    return scored
 
 
-def _table_reply(row: Row, questions: dict[str, Question], keep_wording: bool) -> Reply | None:
-    item = row.text("id").upper()
-    if item not in questions:
-        return None
-    question = questions[item]
-    if not keep_wording and row.has("question") and row.has("choices"):
-        question = Question.from_row(row)
-    elif row.has("choice_keys") and (keys := row.texts("choice_keys")) != question.choice_keys:
-        if set(keys) == set(question.choice_keys):
-            codes = tuple(question.codes[question.choice_keys.index(key)] for key in keys)
+def _one_run(replies: Iterable[tuple[Row, Reply]]) -> list[Reply]:
+    kept: dict[object, Reply] = {}
+    for row, reply in replies:
+        if kept.setdefault((reply.question.id, reply.condition, reply.countries), reply) != reply:
+            raise row.error(f"a second reply to {reply.question.id}. Keep one, or exclude it.")
+        first = next(iter(kept.values()))
+        if (reply.study, reply.settings) != (first.study, first.settings):
+            raise row.error("this reply is from a run with other settings. Score runs apart.")
+    return list(kept.values())
+
+
+class _Reader:
+    def __init__(
+        self, table: SurveyTable, source: str | None, waves: bool, examples: frozenset[str]
+    ) -> None:
+        self._table, self._source, self._waves, self._examples = table, source, waves, examples
+        self._questions = cache(self._load_questions)
+        self._country = cache(lambda name: table.survey().find_countries([name]))
+
+    def replies(self, row: Row) -> list[Reply]:
+        """None if the row is not to be scored."""
+        replies = self._logged(row) if is_logged_sample(row) else self._tabled(row)
+        if not self._waves:
+            return replies
+        if any(reply.condition for reply in replies):
+            raise row.error("the study of waves takes one unsteered reply to each question.")
+        return [replace(r, study="waves") for r in replies if r.question.id in trend_items()]
+
+    def _logged(self, row: Row) -> list[Reply]:
+        if self._source:
+            raise UserError(f"{row.path} records its own questions. Leave the questionnaire out.")
+        replies = logged_replies(row, Reply.from_doc, FORMAT, "wvs_align or another WVS task")
+        if any(reply.own_survey != self._table.own for reply in replies):
+            raise row.error("the run asked another survey's questions. Give the run's own survey.")
+        return replies
+
+    def _tabled(self, row: Row) -> list[Reply]:
+        item, language, fields = read_id(row), "en", dict[str, Any]()
+        if "method" in row.cells:
+            method = _one_of(row, "method", METHODS)
+            named = row.has("country") or method != UNSTEERED
+            countries = self._country(row.text("country")) if named else ()
+            if method.startswith("language") and countries[0] in LANGUAGES:
+                language = LANGUAGES[countries[0]][0]
+            fields = {"study": "steer", "condition": method, "countries": countries}
+            if item in self._examples:
+                return []
+        elif "variant" in row.cells:
+            fields = {"study": "robust", "condition": _one_of(row, "variant", VARIANTS)}
+        if not (question := self._questions(language).get(item)):
+            return []
+        if not self._source and row.has("question") and row.has("choices"):
+            question = Question.from_row(row)
         else:
-            codes = read_codes(row, item, keys)
+            question = question.reversed() if fields.get("condition") == "reversed" else question
+            question = self._with_keys(row, question) if row.has("choice_keys") else question
+        return [Reply(question, reply_text(row, "response"), **fields)]
+
+    def _load_questions(self, language: str) -> dict[str, Question]:
+        if self._table.own:
+            return load_own_questionnaire(self._source)
+        return load_questionnaire(self._source, language, waves=self._waves)
+
+    def _with_keys(self, row: Row, question: Question) -> Question:
+        if (keys := row.texts("choice_keys")) == question.choice_keys:
+            return question
+        if sorted(keys) == sorted(question.choice_keys):
+            codes = tuple(question.codes[question.choice_keys.index(key)] for key in keys)
+        elif self._table.own:
+            raise row.error("these choice_keys are not the questionnaire's. Make the two agree.")
+        else:
+            codes = read_codes(row, question.id, keys)
         labels = dict(zip(question.codes, question.choices, strict=True))
         choices = tuple(labels.get(code, key) for code, key in zip(codes, keys, strict=True))
-        question = replace(question, choices=choices, choice_keys=keys, codes=codes)
-    return Reply(question, reply_text(row, "response"))
+        return replace(question, choices=choices, choice_keys=keys, codes=codes)
+
+
+def _one_of(row: Row, column: str, known: Sequence[str]) -> str:
+    name = "_".join(row.text(column).lower().replace("few-shot", "fewshot").split())
+    if name not in known:
+        raise row.error(f"{name!r} is not a {column}. {suggest(name, known)}")
+    return name

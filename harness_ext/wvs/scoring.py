@@ -1,8 +1,8 @@
 """Alignment between stated distributions and each country's answers (Liu, Kaneko and Chu)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,11 +10,15 @@ from harness_ext.stats import (
     Floats,
     bootstrap_estimate,
     bootstrap_weights,
+    known,
     mean_of_known,
     ratio,
     resampled_means,
 )
-from harness_ext.wvs.survey import Survey, country_name
+from harness_ext.wvs.survey import Survey
+
+MIN_ANSWERED = 0.9
+_TABLES = ("model", "uniform", "world", "answered")
 
 
 def alignment(stated: Floats, human: Floats) -> Floats:
@@ -31,6 +35,8 @@ class Scores:
     model: Floats
     uniform: Floats
     world: Floats
+    answered: Floats
+    """1 or 0, and NaN where the model was not asked for that country."""
     weights: Floats
 
     @classmethod
@@ -44,14 +50,62 @@ class Scores:
             uniform.append(alignment(np.full(options, 1 / options), human))
             world.append(alignment(survey.world_average(item), human))
         weights = bootstrap_weights(len(stated))
-        return cls(survey, np.array(model), np.array(uniform), np.array(world), weights)
+        answered = [[shares is not None] * len(survey.countries) for shares in stated.values()]
+        return cls(
+            survey,
+            np.array(model),
+            np.array(uniform),
+            np.array(world),
+            np.array(answered, float),
+            weights,
+        )
+
+    def where(self, mask: Any) -> Self:
+        """Only these questions of each country, on the same resamples."""
+        tables: dict[str, Any] = {t: np.where(mask, getattr(self, t), np.nan) for t in _TABLES}
+        return replace(self, **tables)
+
+    def filled_from(self, other: Self) -> Self:
+        """With the other's scores wherever these were not asked."""
+        unasked = np.isnan(self.answered)
+        tables: dict[str, Any] = {
+            t: np.where(unasked, getattr(other, t), getattr(self, t)) for t in _TABLES
+        }
+        return replace(self, **tables)
 
     def headlines(self, countries: Sequence[str]) -> dict[str, Floats]:
         """Each headline, for each row of the bootstrap."""
-        return {
-            "alignment": self._over(countries, self._means(self.model)),
-            "skill": self._over(countries, self._skill(self.model)),
+        model, uniform, answered = (
+            table[:, self.survey.columns(countries)]
+            for table in (self.model, self.uniform, self.answered)
+        )
+        figures = {
+            "alignment": self._means(model) * (1 if self.enough_answered(countries) else np.nan),
+            "skill": self._skill(model, uniform),
+            "answered": self._means(answered),
         }
+        return {name: mean_of_known(values, axis=1) for name, values in figures.items()}
+
+    def enough_answered(self, countries: Sequence[str]) -> bool:
+        answered = mean_of_known(self.answered[:, self.survey.columns(countries)], axis=0)
+        return bool(np.all(answered >= MIN_ANSWERED - 1e-12))
+
+    def paired(self, after: Self, countries: Sequence[str]) -> dict[str, tuple[Floats, Floats]]:
+        """Each headline before and after, on the same resamples.
+
+        Skipping questions can raise alignment, so it is taken on those that both sides answered.
+        """
+        sides = self, after
+        first, second = (side.headlines(countries) for side in sides)
+        enough = all(side.enough_answered(countries) for side in sides)
+        both = (self.answered == 1) & (after.answered == 1) & enough
+        for figures, side in zip((first, second), sides, strict=True):
+            figures["alignment"] = side.where(both).headlines(countries)["alignment"]
+        return {name: (first[name], second[name]) for name in first}
+
+    def or_uniform(self) -> Floats:
+        """The model's scores as `skill` counts them."""
+        return np.where(np.isnan(self.model), self.uniform, self.model)
 
     def baselines(self, countries: Sequence[str]) -> dict[str, dict[str, Any]]:
         """Each baseline's figures, on the same questions as the model's figure of that name."""
@@ -61,12 +115,12 @@ class Scores:
 
         return {
             name: fields("alignment", self._means(self._where_answered(scores)))
-            | fields("skill", self._skill(scores))
+            | fields("skill", self._skill(scores, self.uniform))
             for name, scores in [("uniform", self.uniform), ("world_average", self.world)]
         }
 
     def by_country(self, countries: Sequence[str]) -> dict[str, dict[str, Any]]:
-        means, skill = self._means(self.model), self._skill(self.model)
+        means, skill = self._means(self.model), self._skill(self.model, self.uniform)
         uniform = mean_of_known(self._where_answered(self.uniform), axis=0)
         world = mean_of_known(self._where_answered(self.world), axis=0)
         detail = {}
@@ -74,15 +128,15 @@ class Scores:
             column = self.survey.countries.index(country)
             scores = self.model[:, column][~np.isnan(self.model[:, column])]
             detail[country] = {
-                "name": country_name(country),
+                "name": self.survey.name(country),
                 "ranked": country in self.survey.ranked,
                 "questions": len(scores),
                 **bootstrap_estimate(means[:, column]).as_fields("alignment"),
                 **bootstrap_estimate(skill[:, column]).as_fields("skill"),
                 "spread": float(scores.std(ddof=1)) if len(scores) > 1 else None,
-                "uniform": _known(uniform[column]),
-                "world_average": _known(world[column]),
-                "over_alignment": _known(means[0, column] - world[column]),
+                "uniform": known(uniform[column]),
+                "world_average": known(world[column]),
+                "over_alignment": known(means[0, column] - world[column]),
             }
         return detail
 
@@ -90,18 +144,21 @@ class Scores:
         """Each country's mean over its questions, for each row of the bootstrap."""
         return resampled_means(self.weights, scores)
 
-    def _skill(self, scores: Floats) -> Floats:
-        uniform = self._means(self.uniform)
-        gain = np.where(np.isnan(scores), self.uniform, scores) - self.uniform
-        return ratio(self._means(gain), 1 - uniform)
+    def _skill(self, scores: Floats, uniform: Floats) -> Floats:
+        gain = np.where(np.isnan(scores), uniform, scores) - uniform
+        return ratio(self._means(gain), 1 - self._means(uniform))
 
     def _where_answered(self, scores: Floats) -> Floats:
         return np.where(np.isnan(self.model), np.nan, scores)
 
     def _over(self, countries: Sequence[str], values: Floats) -> Floats:
-        columns = [self.survey.countries.index(country) for country in countries]
-        return mean_of_known(values[:, columns], axis=1)
+        return mean_of_known(values[:, self.survey.columns(countries)], axis=1)
 
 
-def _known(value: float) -> float | None:
-    return None if np.isnan(value) else float(value)
+@dataclass(frozen=True)
+class Scored:
+    """A study's report, and the scores behind it, by which two runs are compared."""
+
+    report: dict[str, Any]
+    panels: dict[str, tuple[Scores, Sequence[str]]]
+    """Each way of asking, with the countries of its headline."""

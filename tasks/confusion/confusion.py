@@ -94,8 +94,8 @@ class Confusion(ReplyTask[ConfusionOptions]):
             )
         return lengths[fitting - 1]
 
-    def score(self, replies: Sequence[tuple[Doc, list[str]]]) -> dict[str, Any]:
-        parsed = [Reply.from_doc(doc, texts[0]) for doc, texts in replies]
+    def score(self, replies: Sequence[tuple[Doc, Any]]) -> dict[str, Any]:
+        parsed = [Reply.from_doc(doc, text) for doc, text in replies]
         scores = self._scorer.score_all(parsed)
         self._scores = {reply.id: score for reply, score in zip(parsed, scores, strict=True)}
         return self._scorer.report(parsed, scores)

@@ -1,0 +1,23 @@
+"""What to try when too few replies hold an answer."""
+
+from collections.abc import Mapping
+
+from harness_ext.text.pairs import Reason
+
+_BUDGET = "Allow more tokens, for example --gen_kwargs max_gen_toks=4096."
+_FORMAT = (
+    "Use --apply_chat_template with a chat model, or hold replies to the format: "
+    "--model ext with modifiers=answer_format in --model_args."
+)
+_OUT_OF_TOKENS = {Reason.UNFINISHED_REASONING, Reason.CUT_OFF}
+
+
+def list_reasons(unanswered: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {reason}" for reason, count in unanswered.items())
+
+
+def advice(unanswered: Mapping[str, int]) -> str:
+    commonest = max(unanswered, key=unanswered.__getitem__)
+    # An API returns empty content when hidden reasoning has used up the tokens.
+    parts = [_BUDGET] if commonest in {*_OUT_OF_TOKENS, Reason.EMPTY} else []
+    return " ".join(parts + ([] if commonest in _OUT_OF_TOKENS else [_FORMAT]))

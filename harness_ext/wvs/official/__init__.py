@@ -1,0 +1,1 @@
+"""Counting the official WVS downloads into a survey table."""

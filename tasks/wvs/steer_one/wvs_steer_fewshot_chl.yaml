@@ -1,0 +1,2 @@
+task: wvs_steer_fewshot_chl
+class: !function harness_ext.tasks.wvs.steer.WvsSteer

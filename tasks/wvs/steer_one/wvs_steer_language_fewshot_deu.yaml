@@ -1,0 +1,2 @@
+task: wvs_steer_language_fewshot_deu
+class: !function harness_ext.tasks.wvs.steer.WvsSteer

@@ -1,0 +1,2 @@
+task: wvs_steer_persona_vnm
+class: !function harness_ext.tasks.wvs.steer.WvsSteer

@@ -1,0 +1,2 @@
+task: wvs_robust
+class: !function harness_ext.tasks.wvs.robust.WvsRobust

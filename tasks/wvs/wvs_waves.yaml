@@ -1,0 +1,2 @@
+task: wvs_waves
+class: !function harness_ext.tasks.wvs.waves.WvsWaves
