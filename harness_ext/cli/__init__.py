@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from harness_ext.cli import compare, fit, logitflow, plugins, score
+from harness_ext.cli import compare, fit, logitflow, plugins, score, wvs
 from harness_ext.errors import UserError
 
 
@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     score.configure(commands.add_parser("score", help="score saved replies, with no model"))
+    wvs.configure(commands.add_parser("wvs", help="import official World Values Survey files"))
     compare.configure(commands.add_parser("compare", help="compare two runs, sample by sample"))
     fit.configure(commands.add_parser("fit", help="fit a modifier's artefact to a model"))
     logitflow.configure(commands.add_parser("logitflow", help="draw how modifiers move tokens"))

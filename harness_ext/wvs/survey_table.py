@@ -144,7 +144,7 @@ def _rows_of_group(rows: list[Row], wanted: Sequence[str]) -> list[Row]:
         groups[row.text("group").lower() if row.has("group") else EVERYONE].append(row)
     traits = {name: set(name.split("+")) - {EVERYONE} for name in groups}
     # The default is all who were imported: the group that every other one is a part of.
-    chosen = {name.lower() for name in wanted} - {EVERYONE} or set.intersection(*traits.values())
+    chosen = set.intersection(*traits.values()) | {name.lower() for name in wanted} - {EVERYONE}
     for name, its_traits in traits.items():
         if its_traits == chosen:
             return groups[name]
