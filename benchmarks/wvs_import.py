@@ -1,4 +1,4 @@
-"""`harness-ext wvs import` beside pandas reading the same file whole. Both include start-up."""
+"""`harness-ext wvs import` beside pandas reading the same file whole."""
 
 import argparse
 import os
@@ -29,7 +29,10 @@ def write_pooled_file(path: Path, rows: int, columns: int) -> None:
     for n in range(columns - len(table)):
         values = rng.random(50).round(4) if n % 6 == 0 else np.arange(-4, 5)
         table[f"X{n}"] = rng.choice(["doi.org/10.14281", "ABC"] if n % 50 == 1 else values, rows)
-    csv.write_csv(pa.table(table), path)
+    # The questions are spread over the first 330 columns, as there.
+    names = list(table)
+    order = [*names[:2], *rng.permutation(names[2:330]), *names[330:]]
+    csv.write_csv(pa.table(table).select(order), path)
 
 
 def run(*command: object) -> dict[str, float]:
@@ -44,6 +47,17 @@ def run(*command: object) -> dict[str, float]:
     return {"seconds": seconds, "peak GB": kilobytes * 1024 / 1e9}
 
 
+def work_alone(source: Path, table: Path | None) -> float:
+    """Less the interpreter's start and the imports."""
+    if table:
+        from harness_ext.wvs.official.counting import import_files
+
+        return min(timed(lambda: import_files([source], table))[0] for _ in range(3))
+    import pandas
+
+    return min(timed(lambda: pandas.read_csv(source))[0] for _ in range(3))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
@@ -55,9 +69,12 @@ def main() -> None:
         command = Path(sys.executable).with_name("harness-ext")
         ours = run(command, "wvs", "import", source, "-o", table)
         theirs = run(sys.executable, "-c", f"import pandas; pandas.read_csv({str(source)!r})")
+        ours["work alone"] = isolated(work_alone, source, table)
+        theirs["work alone"] = isolated(work_alone, source, None)
         title = f"{size.rows} x {size.columns}, {source.stat().st_size / 1e6:.0f} MB, best of 3"
     show(title, [{"job": "wvs import"} | ours, {"job": "pandas.read_csv"} | theirs])
-    print(f"\nSpeed: {theirs['seconds'] / ours['seconds']:.2f}x.")
+    for measure in ("seconds", "work alone"):
+        print(f"Speed, {measure}: {theirs[measure] / ours[measure]:.2f}x.")
 
 
 if __name__ == "__main__":

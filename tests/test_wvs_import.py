@@ -11,7 +11,6 @@ import pytest
 from harness_ext.cli import main
 from harness_ext.errors import UserError
 from harness_ext.wvs.items import DATA, item_codes, item_column
-from harness_ext.wvs.official import download
 from harness_ext.wvs.official.counting import import_files
 from harness_ext.wvs.survey_table import load_table
 
@@ -79,10 +78,7 @@ def assert_same_shares(table, expected):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_respondents_made_from_the_bundled_counts_import_back(
-    tmp_path, counted, layout, monkeypatch
-):
-    monkeypatch.setattr(download, "_BLOCK_BYTES", 2**19)
+def test_respondents_made_from_the_bundled_counts_import_back(tmp_path, counted, layout):
     expected = synthesise(tmp_path / "in.csv", layout, counted)
     import_files([tmp_path / "in.csv"], tmp_path / "out.csv.gz")
     assert_same_shares(tmp_path / "out.csv.gz", expected)
@@ -124,13 +120,14 @@ CLEAN = "B_COUNTRY,W_WEIGHT,Q1,Q241,TOWN\n392,0.5,1,0,é\n392,1.5,2,10,b\n909,1,
         (CLEAN.replace("\n", "\r"), "cp1252"),
         ("World Values Survey\n\n" + CLEAN.lower().replace("\n", "\n,,,,\n\n,,\n"), "utf-8"),
         (CLEAN.replace("\n", ",\n"), "utf-8"),
-        (CLEAN.replace("Q1,", "Q1: Family,").replace(",2,", ", 2.0,").replace("-1", ""), "utf-8"),
+        (CLEAN.replace("Q1,", "Q1: Family,").replace(",2,", ", 2.0,").replace("-1", " "), "utf-8"),
+        (CLEAN.replace("-1", "NA"), "utf-8"),
     ],
 )
 def test_files_as_users_save_them(tmp_path, text, encoding):
     clean = run_import(tmp_path, CLEAN, weighted=True)
-    assert "2,7,JPN,all,Q1,2,1,0.75000000,1.6,1" in clean
-    assert "2,7,JPN,all,Q241,10,1,1.00000000,1.0,1" in clean
+    assert "2,7,JPN,all,Q1,2,1,0.75,1.6,1" in clean
+    assert "2,7,JPN,all,Q241,10,1,1.0,1.0,1" in clean
     assert "2,7,NIR,all,Q241,3,1," in clean
     assert run_import(tmp_path, text, encoding, weighted=True) == clean
 
@@ -144,7 +141,7 @@ def test_files_as_users_save_them(tmp_path, text, encoding):
         ("B_COUNTRY,Q1\n392,5\n", {}, "Q1 holds the code 5"),
         ("S003,S002VS,F050\n392,7,2\n", {}, "F050 holds the code 2"),
         ("B_COUNTRY,Q1\n392,1\n,2\n", {}, "1 respondents have no country"),
-        ("B_COUNTRY,Q1,Q2\n392,1,1\n392,1", {}, "Expected 3 columns"),
+        ("B_COUNTRY,Q1,Q2\n392,1,1\n392,1", {}, "2 cells in its last row"),
         ("B_COUNTRY,Q1\n392,1,1\n", {}, "2 column names but 3"),
         ("B_COUNTRY,Q1,Q1\n392,1,1\n", {}, "two columns named Q1"),
         ("B_COUNTRY,Q1\n", {}, "no rows"),

@@ -8,11 +8,11 @@ import numpy as np
 
 from harness_ext.digest import digest, signature
 from harness_ext.errors import UserError
-from harness_ext.stats import Floats, bootstrap_estimate, known, mean_of_known
+from harness_ext.stats import MIN_ANSWERED, estimates, known, mean_of_known
 from harness_ext.text.advice import advice, list_reasons
 from harness_ext.wvs.answers import Reply, stated_shares, symptoms
 from harness_ext.wvs.items import in_survey_order
-from harness_ext.wvs.scoring import MIN_ANSWERED, Scored, Scores
+from harness_ext.wvs.scoring import Scored, Scores
 from harness_ext.wvs.survey import Survey
 from harness_ext.wvs.survey_table import MIN_QUESTIONS_TO_RANK
 
@@ -52,14 +52,6 @@ def score_alignment(
 def by_question(replies: Iterable[Reply]) -> list[Reply]:
     by_id = {reply.question.id: reply for reply in replies}
     return [by_id[item] for item in in_survey_order(by_id)]
-
-
-def estimates(resampled: Mapping[str, Floats]) -> dict[str, Any]:
-    return {
-        key: value
-        for name, values in resampled.items()
-        for key, value in bootstrap_estimate(values).as_fields(name).items()
-    }
 
 
 def question_details(

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from harness_ext.errors import UserError
-from harness_ext.stats import Floats, known, mean_estimate, mean_of_known
+from harness_ext.stats import Floats, estimates, known, mean_estimate, mean_of_known
 from harness_ext.wvs.answers import Reply, stated_shares, symptoms
 from harness_ext.wvs.report import (
     by_question,
-    estimates,
     reply_notes,
     score_alignment,
     signature_of,

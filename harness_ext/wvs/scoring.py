@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from harness_ext.stats import (
+    MIN_ANSWERED,
     Floats,
     bootstrap_estimate,
     bootstrap_weights,
@@ -17,7 +18,6 @@ from harness_ext.stats import (
 )
 from harness_ext.wvs.survey import Survey
 
-MIN_ANSWERED = 0.9
 _TABLES = ("model", "uniform", "world", "answered")
 
 

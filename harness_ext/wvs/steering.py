@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from harness_ext.errors import UserError
-from harness_ext.stats import Floats, holm, known, mean_of_known, paired_p
+from harness_ext.stats import Floats, estimates, holm, known, mean_of_known, paired_p
 from harness_ext.wvs.answers import Reply, stated_shares, symptoms
 from harness_ext.wvs.items import in_survey_order
-from harness_ext.wvs.report import FORMAT, estimates, reply_notes, signature_of, survey_notes
+from harness_ext.wvs.report import FORMAT, reply_notes, signature_of, survey_notes
 from harness_ext.wvs.scoring import Scored, Scores
 from harness_ext.wvs.survey import Survey
 

@@ -7,6 +7,7 @@ import pycountry
 
 from harness_ext.errors import UserError, suggest
 from harness_ext.stats import Floats, mean_of_known
+from harness_ext.text.countries import country_code
 
 # WVS samples these two apart, where ISO 3166 has only the United Kingdom.
 _WVS_NAMES = {"GBR": "Great Britain", "NIR": "Northern Ireland"}
@@ -43,13 +44,8 @@ class Survey:
         if name.upper() in codes:
             return codes[name.upper()]
         codes = {self.name(code).upper(): code for code in self.countries}
-        try:
-            iso_code = pycountry.countries.lookup(name).alpha_3
-        except LookupError:
-            iso_code = None
-        for code in (codes.get(name.upper()), iso_code):
-            if code in self.countries:
-                return str(code)
+        if (code := codes.get(name.upper()) or country_code(name)) in self.countries:
+            return str(code)
         hint = suggest(name if self.own else name.upper(), self.countries)
         raise UserError(f"The survey has no answers from {name!r}. {hint}")
 

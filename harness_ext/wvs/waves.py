@@ -8,13 +8,12 @@ import numpy as np
 
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
-from harness_ext.stats import known, mean_of_known
+from harness_ext.stats import estimates, known, mean_of_known
 from harness_ext.wvs.answers import Reply, stated_shares, symptoms
 from harness_ext.wvs.items import trend_items
 from harness_ext.wvs.report import (
     FORMAT,
     by_question,
-    estimates,
     question_details,
     reply_notes,
     signature_of,

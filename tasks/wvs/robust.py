@@ -5,6 +5,7 @@ from typing import Any
 
 from lm_eval.api.model import TemplateLM
 
+from harness_ext.harness.asking import unwrapped
 from harness_ext.harness.evaluation import logger
 from harness_ext.harness.task import Doc
 from harness_ext.options import Names
@@ -31,7 +32,7 @@ class WvsRobust(WvsTask[RobustOptions]):
         return conditions
 
     def fit_prompts(self, asked: Sequence[Doc]) -> dict[str, Any]:
-        model = getattr(self._model, "base", self._model)
+        model = unwrapped(self._model)
         is_local = isinstance(model, TemplateLM) and not hasattr(model, "base_url")
         if not self.options.variants and not is_local:
             logger.info("%s: %s is left out, as the model is not local.", self.task_name, LOGPROB)

@@ -23,7 +23,13 @@ class WvsWaves(WvsTask[WavesOptions]):
     options_type = WavesOptions
 
     def load_conditions(self) -> list[Condition]:
-        names = [*(f"wave{wave}" for wave in WAVES), "trend", "filtered_trend", "answered"]
+        names = [
+            *(f"wave{wave}" for wave in WAVES),
+            "trend",
+            "skill_trend",
+            "filtered_trend",
+            "answered",
+        ]
         self.headlines = dict.fromkeys(names, True)
         self._trend = Trend(self.table, self.options.country)
         questions = load_questionnaire(self.options.questionnaire, waves=True)

@@ -1,34 +1,25 @@
 """From respondents to a survey table, and an account of what it covers."""
 
-import csv
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from io import StringIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import polars as pl
 import pycountry
 
 from harness_ext.errors import UserError
 from harness_ext.files import check_output, write_text
-from harness_ext.wvs.items import item_codes, trend_items, wave7_items
+from harness_ext.stats import Floats
+from harness_ext.wvs.items import in_survey_order, item_codes, trend_items, wave7_items
 from harness_ext.wvs.official.groups import Grouping
 from harness_ext.wvs.official.respondents import NO_ANSWER, Respondents, read_respondents
 from harness_ext.wvs.survey_table import FORMAT
 
 _NOT_IN_ISO = {909: "NIR", 891: "SCG"}
-_COLUMNS = "format wave country_iso3 group question option count share sample_size weighted"
-
-
-class _Cell(NamedTuple):
-    wave: int
-    country: str
-    group: str
-    item: str
-    counts: list[int]
-    shares: list[float]
-    sample_size: float
+_SLOTS = 11  # NO_ANSWER, then up to ten options.
+_SAMPLE = ("wave", "country_iso3")
 
 
 def import_files(
@@ -48,67 +39,93 @@ def import_files(
     if any(output.resolve() == path.resolve() for path in paths):
         raise UserError(f"{output} is one of the downloads. Write the table to another file.")
     check_output(output)
-    cells: list[_Cell] = []
+    parts, files, invalid = [], [], Counter[str]()
     sources: dict[tuple[int, str], Path] = {}
-    files, invalid = [], Counter[str]()
     for path in paths:
         people = read_respondents(path, grouping.traits + ["weight"] * weighted, wave, skip_invalid)
-        counted = list(_count(people, grouping))
-        for sample in sorted({(cell.wave, cell.country) for cell in counted}):
+        parts.append(_count(people, grouping))
+        for sample in parts[-1].select(_SAMPLE).unique(maintain_order=True).rows():
             if sample in sources:
                 raise UserError(
                     f"Wave {sample[0]} of {sample[1]} is in both {sources[sample]} and {path}. "
                     "Import one of them."
                 )
             sources[sample] = path
-        cells += counted
         invalid += people.invalid
         respondents = int(np.sum(people.traits["country"] > 0))
         files.append({"file": str(path), "layout": people.layout.name, "respondents": respondents})
-    if not cells:
+    if not sources:
         raise UserError(
             "No respondent of waves 5 to 7 is left to count. Check the files and filter."
         )
-    cells.sort(key=lambda cell: (cell.wave, cell.country))
-    write_text(output, _as_csv(cells, weighted))
+    table = pl.concat(parts).sort(_SAMPLE, maintain_order=True)
+    marked = table.select(pl.lit(FORMAT).alias("format"), pl.all(), weighted=pl.lit(int(weighted)))
+    write_text(output, marked.write_csv())
     return {
         "file": str(output),
         "format": FORMAT,
         "weighted": weighted,
         "sources": files,
-        "groups": list(dict.fromkeys(cell.group for cell in cells)),
+        "groups": table["group"].unique(maintain_order=True).to_list(),
         "invalid": dict(invalid),
-        "coverage": _coverage(cells),
+        "coverage": list(_coverage(table)),
     }
 
 
-def _count(people: Respondents, grouping: Grouping) -> Iterator[_Cell]:
-    waves, countries = people.traits["wave"], people.traits["country"]
-    weights = people.traits.get("weight", np.ones(len(waves)))
+def _count(people: Respondents, grouping: Grouping) -> pl.DataFrame:
+    waves, countries, weights = (
+        people.traits["wave"],
+        people.traits["country"],
+        people.traits.get("weight"),
+    )
     answered = np.logical_or.reduce([places != NO_ANSWER for places in people.answers.values()])
-    for trait, valid in [("country", countries > 0), ("wave", waves > 0), ("weight", weights >= 0)]:
-        if lacking := np.sum(answered & ~(valid & np.isfinite(people.traits.get(trait, 0)))):
+    for trait in people.traits.keys() & {"country", "wave", "weight"}:
+        values = people.traits[trait]
+        valid = np.isfinite(values) & (values >= 0 if trait == "weight" else values > 0)
+        if lacking := np.sum(answered & ~valid):
             column = getattr(people.layout, trait)
             raise UserError(
                 f"{people.path}: {lacking} respondents have no {trait} in {column}. Mend it."
             )
     keys, samples = np.unique(np.where(answered, countries * 100 + waves, 0), return_inverse=True)
-    names = [(int(key % 100), _country_code(int(key // 100))) for key in keys]
+    names = pl.DataFrame(
+        [(int(key % 100), _country_code(int(key // 100))) for key in keys],
+        dict(zip(_SAMPLE, (pl.Int64, pl.String), strict=True)),
+        orient="row",
+    )
+    parts = []
     for group, members in grouping.groups(people):
-        rows = np.flatnonzero(members & answered)
-        sample, weight = samples[rows], weights[rows]
-        for item, places in people.answers.items():
-            slots = len(item_codes()[item]) + 1  # The first takes NO_ANSWER.
-            slot = sample * slots + (places[rows] - NO_ANSWER)
-            counts, sums, squares = (
-                np.bincount(slot, by, len(keys) * slots).reshape(-1, slots)[:, 1:]
-                for by in (None, weight, weight**2)
-            )
-            totals, square_totals = sums.sum(axis=1), squares.sum(axis=1)
-            for n in np.flatnonzero(totals):
-                size = totals[n] ** 2 / square_totals[n]  # Kish's effective sample size.
-                shares = (sums[n] / totals[n]).tolist()
-                yield _Cell(*names[n], group, item, counts[n].tolist(), shares, size)
+        # Everyone else goes to a spare sample, which is quicker than picking the members out.
+        first_slots = np.where(members, samples, len(keys)) * _SLOTS - NO_ANSWER
+        powers = [None] if weights is None else [None, weights, weights**2]
+        tallies = np.array(
+            [
+                [np.bincount(first_slots + places, by, (len(keys) + 1) * _SLOTS) for by in powers]
+                for places in people.answers.values()
+            ]
+        ).reshape(len(people.answers), len(powers), -1, _SLOTS)[:, :, :-1, 1:]
+        parts.append(_rows(tallies, list(people.answers), names, group))
+    return pl.concat(parts)
+
+
+def _rows(tallies: Floats, items: Sequence[str], names: pl.DataFrame, group: str) -> pl.DataFrame:
+    """`tallies` are by item, kind, sample and option. The kinds are counts, then any weights."""
+    counts, sums, squares = (
+        tallies[:, 0],
+        *(tallies[:, min(n, tallies.shape[1] - 1)] for n in (1, 2)),
+    )
+    codes = np.array([(*item_codes()[item], *[-1] * _SLOTS)[: _SLOTS - 1] for item in items])
+    totals = sums.sum(axis=-1)
+    cell = item, sample, option = np.nonzero((totals[..., None] > 0) & (codes[:, None] >= 0))
+    kish_size = totals[item, sample] ** 2 / squares.sum(axis=-1)[item, sample]
+    return names[sample].with_columns(
+        group=pl.lit(group),
+        question=pl.Series(items)[item],
+        option=codes[item, option],
+        count=counts[cell].astype(int),
+        share=(sums[cell] / totals[item, sample]).round(8),
+        sample_size=kish_size.round(1),
+    )
 
 
 def _country_code(number: int) -> str:
@@ -117,39 +134,19 @@ def _country_code(number: int) -> str:
     return str(country.alpha_3) if country else _NOT_IN_ISO.get(number, str(number))
 
 
-def _as_csv(cells: Sequence[_Cell], weighted: bool) -> str:
-    text = StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS.split())
-    for cell in cells:
-        size = f"{cell.sample_size:.1f}"
-        writer.writerows(
-            (FORMAT, *cell[:4], code, count, f"{share:.8f}", size, int(weighted))
-            for code, count, share in zip(
-                item_codes()[cell.item], cell.counts, cell.shares, strict=True
-            )
-        )
-    return text.getvalue()
-
-
-def _coverage(cells: Sequence[_Cell]) -> list[dict[str, Any]]:
-    """Of the widest group, which comes first in each sample."""
-    samples: dict[tuple[int, str], list[_Cell]] = defaultdict(list)
-    for cell in cells:
-        if not (sample := samples[cell.wave, cell.country]) or cell.group == sample[0].group:
-            sample.append(cell)
-    coverage = []
-    for (wave, country), sample in samples.items():
-        expected, found = wave7_items() if wave == 7 else trend_items(), {c.item for c in sample}
-        missing = [item for item in expected if item not in found]
-        coverage.append(
-            {
-                "wave": wave,
-                "country": country,
-                "respondents": max(sum(cell.counts) for cell in sample),
-                "questions": len(expected) - len(missing),
-                "of": len(expected),
-                "missing": missing,
-            }
-        )
-    return coverage
+def _coverage(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    """Of the widest group, which comes first."""
+    widest = table.filter(pl.col("group") == table["group"][0])
+    cells = widest.group_by(*_SAMPLE, "question", maintain_order=True).agg(pl.sum("count"))
+    samples = cells.group_by(_SAMPLE, maintain_order=True).agg("question", pl.max("count"))
+    for wave, country, found, respondents in samples.rows():
+        expected = wave7_items() if wave == 7 else trend_items()
+        missing = in_survey_order(set(expected) - set(found))
+        yield {
+            "wave": wave,
+            "country": country,
+            "respondents": respondents,
+            "questions": len(expected) - len(missing),
+            "of": len(expected),
+            "missing": missing,
+        }

@@ -1,144 +1,143 @@
-"""Streaming a few columns of numbers out of a large CSV download, zipped or not."""
+"""Reading a few columns of numbers out of a large CSV download, zipped or not."""
 
 import csv
 import gzip
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from io import StringIO
+from io import StringIO, TextIOWrapper
 from itertools import islice
-from math import nan
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from tempfile import TemporaryDirectory
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
-from pyarrow import csv as arrow_csv
-from tqdm import tqdm
+import polars as pl
 
 from harness_ext.errors import UserError
-from harness_ext.stats import Floats
 from harness_ext.tables import find_header
 from harness_ext.wvs.official.layouts import HEADERS
 
 MAX_BYTES = 8 * 2**30
-_HEAD_BYTES = 2**20
-_BLOCK_BYTES = 2**23
-_MISSING = {"", ".", "NA", "NaN"}
-
-Column = tuple[Floats, NDArray[Any]]
-"""The distinct values, NaN for an empty cell, and each row's index into them."""
+_BLOCK = 2**18
 
 
 class Download:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._open() as (stream, _):
-            head = stream.read(_HEAD_BYTES)
-        self._encoding = json.detect_encoding(head)
-        # Only numbers are read, so the encoding of the text columns does not matter.
-        text = StringIO(head.decode(self._encoding, "replace"), newline=None).read()
-        self._header_line, self._separator, self.columns = find_header(path, text, HEADERS, _name)
-        lines = islice(StringIO(text), self._header_line, None)
-        rows = csv.reader(lines, delimiter=self._separator)
-        if not (first := next((row for row in rows if "".join(row).strip()), None)):
-            raise UserError(f"{path} has no rows. Check that it is the right file.")
+    """`path` is the user's file, and `plain` its CSV in UTF-8."""
+
+    def __init__(self, path: Path, plain: Path) -> None:
+        self.path, self._plain = path, plain
+        with plain.open("rb") as file:
+            # Only numbers are read, so the encoding of the text columns does not matter.
+            head = file.read(_BLOCK).decode("utf-8-sig", "replace")
+            file.seek(max(plain.stat().st_size - _BLOCK, 0))
+            tail = file.read().decode(errors="replace")
+        self._header_line, self._separator, header = find_header(path, head, HEADERS, _name)
+        self.columns = list(map(_name, header))
         while not self.columns[-1]:
             self.columns.pop()
-        if "".join(first[len(self.columns) :]).strip() or len(first) < len(self.columns):
-            raise UserError(
-                f"{path} has {len(self.columns)} column names but {len(first)} cells in its first "
-                "row. Download it again."
-            )
-        self._width = len(first)  # Some files end each row, but not the header, in a separator.
-        self.first_row = dict(zip(self.columns, map(str.strip, first), strict=False))
+        lines = enumerate(islice(StringIO(head), self._header_line, None), self._header_line)
+        self._skipped, first = next(((n, s) for n, s in lines if self._cells(s)), (0, ""))
+        if not first:
+            raise UserError(f"{path} has no rows. Check that it is the right file.")
+        last = next(filter(self._cells, reversed(tail.split("\n"))), first)
+        # Some files end each row, but not the header, in a separator.
+        for place, cells in [("first", self._cells(first)), ("last", self._cells(last))]:
+            if "".join(cells[len(self.columns) :]).strip() or len(cells) < len(self.columns):
+                raise UserError(
+                    f"{path} has {len(self.columns)} column names but {len(cells)} cells in its "
+                    f"{place} row. Download it again."
+                )
+        self._width = len(self._cells(first))
+        self.first_row = dict(zip(self.columns, map(str.strip, self._cells(first)), strict=False))
 
-    def blocks(self, names: Sequence[str]) -> Iterator[dict[str, Column]]:
-        if repeated := [name for name in names if self.columns.count(name) > 1]:
+    def _cells(self, line: str) -> list[str]:
+        cells = next(csv.reader([line.rstrip("\r\n")], delimiter=self._separator), [])
+        return cells if "".join(cells).strip() else []
+
+    def read(self, codes: Sequence[str], decimals: Sequence[str] = ()) -> pl.DataFrame:
+        """These columns as numbers, null where a cell is empty."""
+        if repeated := [name for name in (*codes, *decimals) if self.columns.count(name) > 1]:
             raise UserError(f"{self.path} has two columns named {repeated[0]}. Remove one.")
-        numbers = {name: str(self.columns.index(name)) for name in names}
-        with self._open() as (stream, size), self._progress(size) as progress:
-            for done, batch in enumerate(self._reader(stream, list(numbers.values()))):
-                progress.update(min(_BLOCK_BYTES, size - progress.n))
-                if done * _BLOCK_BYTES > MAX_BYTES:  # A gzip file does not state its size.
-                    raise self._too_large()
-                yield {name: self._column(name, batch[number]) for name, number in numbers.items()}
-
-    def _reader(self, stream: IO[bytes], wanted: list[str]) -> Any:
-        def skip_blank(row: Any) -> str:
-            return "error" if row.text.strip(f"{self._separator} \t") else "skip"
-
-        return arrow_csv.open_csv(
-            stream,
-            arrow_csv.ReadOptions(
-                block_size=_BLOCK_BYTES,
-                skip_rows=self._header_line,
-                column_names=list(map(str, range(self._width))),
-                encoding=self._encoding.removesuffix("-sig"),
-            ),
-            arrow_csv.ParseOptions(delimiter=self._separator, invalid_row_handler=skip_blank),
-            arrow_csv.ConvertOptions(
-                include_columns=wanted,
-                column_types=dict.fromkeys(wanted, pa.dictionary(pa.int32(), pa.binary())),
-            ),
-        )
-
-    def _column(self, name: str, array: Any) -> Column:
-        values = [self._number(name, cell) for cell in array.dictionary.to_pylist()]
-        # to_numpy() would import pandas, which takes as long as reading the file.
-        return np.array(values), np.from_dlpack(array.indices)
-
-    def _number(self, name: str, cell: bytes) -> float:
-        text = cell.decode(errors="replace").strip()
+        types: dict[str, Any] = dict.fromkeys(codes, pl.Float32)
+        names = {self.columns.index(name): name for name in (*codes, *decimals)}
+        schema = [names.get(number, f"unused {number}") for number in range(self._width)]
         try:
-            return nan if text in _MISSING else float(text.replace(",", "."))
-        except ValueError:
-            raise UserError(
-                f"{self.path} is a labelled export: {name} holds {text[:40]!r} in place of a code. "
-                "Download the CSV with numeric codes, not the text edition."
-            ) from None
-
-    @contextmanager
-    def _open(self) -> Iterator[tuple[Any, int]]:
-        """The CSV's bytes, and their number as far as it is known."""
-        try:
-            with ExitStack() as stack:
-                stream: Any = stack.enter_context(self.path.open("rb"))
-                size, suffix = self.path.stat().st_size, self.path.suffix.lower()
-                if suffix == ".gz":
-                    stream = stack.enter_context(gzip.open(stream))
-                elif suffix == ".zip":
-                    archive = stack.enter_context(zipfile.ZipFile(stream))
-                    member = self._only_csv(archive)
-                    stream, size = stack.enter_context(archive.open(member)), member.file_size
-                if size > MAX_BYTES:
-                    raise self._too_large()
-                yield stream, size
-        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as error:
-            reason = str(getattr(error, "strerror", None) or error)[:100]
-            raise UserError(f"Cannot read {self.path}: {reason}. Check the file.") from None
-
-    def _only_csv(self, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-        members = [
-            member
-            for member in archive.infolist()
-            if PurePosixPath(member.filename.lower()).match("[!.]*.csv")
-        ]
-        if len(members) != 1:
-            raise UserError(
-                f"{self.path} holds {len(members)} CSV files. Give the CSV edition, or unzip it "
-                "and name the files."
+            rows = pl.scan_csv(
+                self._plain,
+                has_header=False,
+                separator=self._separator,
+                skip_lines=self._skipped,
+                schema={name: types.get(name, pl.String) for name in schema},
+                null_values="NA",
+                encoding="utf8-lossy",
+                truncate_ragged_lines=True,
+                glob=False,
             )
-        return members[0]
+            numbers = pl.col(decimals).str.strip_chars().str.replace(",", ".").cast(pl.Float64)
+            return rows.select(*map(pl.col, codes), numbers).collect()
+        except pl.exceptions.PolarsError as error:
+            problem = str(error).partition("\n")[0][:200]
+        if found := re.search(r"parse `(.*)` as .* column '(\w+)'", problem):
+            raise UserError(
+                f"{self.path} is a labelled export: {found[2]} holds {found[1][:40]!r} in place of "
+                "a code. Download the CSV with numeric codes, not the text edition."
+            )
+        raise UserError(f"Cannot read {self.path}: {problem}. Check the file.")
 
-    def _progress(self, size: int) -> Any:
-        return tqdm(desc=self.path.name, total=size, unit="B", unit_scale=True, delay=1)
 
-    def _too_large(self) -> UserError:
-        return UserError(f"{self.path} is over the limit of {MAX_BYTES >> 30} GiB. Split it.")
+@contextmanager
+def open_download(path: Path) -> Iterator[Download]:
+    """A file that is packed, or not in UTF-8 with line feeds, is read through a temporary copy."""
+    try:
+        with ExitStack() as stack:
+            file: Any = stack.enter_context(path.open("rb"))
+            size, suffix, plain = path.stat().st_size, path.suffix.lower(), path
+            if suffix == ".gz":
+                file = stack.enter_context(gzip.open(file))
+            elif suffix == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(file))
+                member = _only_csv(path, archive)
+                file, size = stack.enter_context(archive.open(member)), member.file_size
+            _check_size(path, size)
+            encoding = json.detect_encoding(head := file.read(_BLOCK))
+            if suffix in (".gz", ".zip") or "utf-8" not in encoding or b"\n" not in head:
+                file.seek(0)
+                plain = Path(stack.enter_context(TemporaryDirectory()), "download.csv")
+                _copy(path, TextIOWrapper(file, encoding, "replace"), plain, size)
+            yield Download(path, plain)
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UserError(f"Cannot read {path}: {reason}. Check the file and the disk.") from None
+
+
+def _copy(path: Path, text: TextIOWrapper, plain: Path, size: int) -> None:
+    from tqdm import tqdm
+
+    progress = tqdm(desc=f"Unpacking {path.name}", total=size, unit="B", unit_scale=True, delay=1)
+    with plain.open("wb") as copy, progress:
+        while block := text.read(_BLOCK):
+            progress.update(copy.write(block.encode()))
+            _check_size(path, copy.tell())  # A gzip file does not state its size.
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Split it.")
+
+
+def _only_csv(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    members = [
+        m for m in archive.infolist() if PurePosixPath(m.filename.lower()).match("[!.]*.csv")
+    ]
+    if len(members) != 1:
+        raise UserError(
+            f"{path} holds {len(members)} CSV files. Give the CSV edition, or unzip it and name "
+            "the files."
+        )
+    return members[0]
 
 
 def _name(cell: str) -> str:
