@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from harness_ext.errors import UserError as UserError
     from harness_ext.files import read_text as read_text
     from harness_ext.harness.model import ExtLM as ExtLM
+    from harness_ext.harness.rating import score_cci as score_cci
     from harness_ext.hookspecs import hookimpl as hookimpl
     from harness_ext.modifiers.artefacts import Artefact as Artefact
     from harness_ext.modifiers.capture import Activations as Activations
@@ -40,6 +41,7 @@ _EXPORTS = {
     "errors": "UserError",
     "files": "read_text",
     "harness.model": "ExtLM",
+    "harness.rating": "score_cci",
     "hookspecs": "hookimpl",
     "modifiers.artefacts": "Artefact",
     "modifiers.capture": "Activations",

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_LISTED = 70
+
 
 class UserError(ValueError):
     """Bad input or settings. The message is one line that names the cause and the remedy."""
@@ -16,4 +18,5 @@ def suggest(word: str, known: Iterable[str]) -> str:
     names = sorted(known)
     if close := get_close_matches(word, names, n=1):
         return f"Did you mean {close[0]}?"
+    names[_MOST_LISTED:] = ["..."] if names[_MOST_LISTED:] else []
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."

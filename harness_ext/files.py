@@ -46,12 +46,17 @@ def check_output(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to. It becomes `path` on success, so a failure keeps what was there."""
-    check_output(path)
+def replacing(path: Path, folder: bool = False) -> Iterator[Path]:
+    """A path to write to. It becomes `path` on success, so a failure keeps what was there.
+
+    With `folder`, it takes the place of a folder that is there.
+    """
+    check_output(path.with_name(f"{path.name}.new") if folder else path)
     try:
-        with TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as folder:
-            yield (draft := Path(folder, path.name))
+        with TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as scratch:
+            yield (draft := Path(scratch, path.name))
+            if folder and path.exists():
+                path.rename(f"{draft}.old")
             draft.replace(path)
     except OSError as error:
         raise UserError(

@@ -1,6 +1,6 @@
 """Estimates with 95% intervals, and paired tests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import NormalDist
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 RESAMPLES = 2000
+MIN_ANSWERED = 0.9  # Below it, a figure over the answers alone is not reported.
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -52,6 +53,15 @@ def bootstrap_estimate(values: Floats) -> Estimate:
         return Estimate(float(values[0]))
     low, high = np.quantile(resampled, [0.025, 0.975])
     return Estimate(float(values[0]), float(resampled.std(ddof=1)), (float(low), float(high)))
+
+
+def estimates(resampled: Mapping[str, Floats]) -> dict[str, Any]:
+    """A report's fields for each of these statistics."""
+    return {
+        key: value
+        for name, values in resampled.items()
+        for key, value in bootstrap_estimate(values).as_fields(name).items()
+    }
 
 
 def share_estimate(hits: int, total: int) -> Estimate:
@@ -95,6 +105,11 @@ def mean_of_known(values: Floats, axis: int) -> Floats:
 def known(value: float) -> float | None:
     """NaN as reports write it."""
     return None if np.isnan(value) else float(value)
+
+
+def rounded(values: Floats) -> list[float]:
+    """For a long list in a report."""
+    return list(np.round(values, 6).tolist())
 
 
 def paired_p(differences: Floats) -> float | None:

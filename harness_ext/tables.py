@@ -6,9 +6,9 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ Layouts = Sequence[Sequence[str]]
 
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
+_ADD_HEADER = "Add one."
 _OPENS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
@@ -29,6 +30,11 @@ class Row:
     cells: dict[str, Any]
     path: Path
     line: int
+    written: tuple[Iterable[str], Iterable[Any]] = ((), ())
+
+    def as_written(self) -> list[tuple[str, Any]]:
+        """The cells under their columns' own names."""
+        return list(zip_longest(*self.written))
 
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.path}, line {self.line}: {problem}")
@@ -68,16 +74,20 @@ class Row:
         return tuple(str(value).strip() for value in values)
 
 
-def read_table(path: Path, *layouts: Sequence[str]) -> list[Row]:
+def read_table(path: Path, *layouts: Sequence[str], remedy: str = _ADD_HEADER) -> list[Row]:
     """A table's non-empty rows. A CSV header is the first row with all of a layout's columns."""
     if path.suffix.lower() == ".parquet":
         return _not_empty(path, _parquet_rows(path))
-    return parse_table(read_text(path), path, *layouts)
+    return parse_table(read_text(path), path, *layouts, remedy=remedy)
 
 
-def parse_table(text: str, path: Path, *layouts: Sequence[str]) -> list[Row]:
+def parse_table(
+    text: str, path: Path, *layouts: Sequence[str], remedy: str = _ADD_HEADER
+) -> list[Row]:
     is_json = _OPENS_AS_JSON.match(text)
-    return _not_empty(path, _json_rows(path, text) if is_json else _csv_rows(path, text, layouts))
+    return _not_empty(
+        path, _json_rows(path, text) if is_json else _csv_rows(path, text, layouts, remedy)
+    )
 
 
 def _not_empty(path: Path, rows: Iterator[Row]) -> list[Row]:
@@ -102,10 +112,11 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 
 
 def _row(record: dict[str, Any], path: Path, line: int) -> Row:
-    return Row({_column_name(name): cell for name, cell in record.items()}, path, line)
+    cells = {column_name(name): cell for name, cell in record.items()}
+    return Row(cells, path, line, (record, record.values()))
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return "_".join(cell.lower().split())
 
 
@@ -127,24 +138,30 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
 
 
 def find_header(
-    path: Path, text: str, layouts: Layouts, name: Callable[[str], str] = _column_name
+    path: Path,
+    text: str,
+    layouts: Layouts,
+    name: Callable[[str], str] = column_name,
+    remedy: str = _ADD_HEADER,
 ) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and column names."""
+    """The header's line number, separator and cells."""
     csv.field_size_limit(MAX_FILE_BYTES)  # The default is shorter than a reply with reasoning.
     for number, line in enumerate(islice(io.StringIO(text), _HEADER_SEARCH_LINES), start=1):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             names = list(map(name, cells))
             if any(set(columns) <= set(names) for columns in layouts):
-                return number, separator, names
+                return number, separator, cells
     wanted = " or ".join(", ".join(columns) for columns in layouts)
-    raise UserError(f"{path} is not JSON and has no header row with the columns {wanted}. Add one.")
+    raise UserError(f"{path} is not JSON and has no header row with the columns {wanted}. {remedy}")
 
 
-def _csv_rows(path: Path, text: str, layouts: Layouts) -> Iterator[Row]:
-    header_line, separator, names = find_header(path, text, layouts)
+def _csv_rows(path: Path, text: str, layouts: Layouts, remedy: str) -> Iterator[Row]:
+    header_line, separator, header = find_header(path, text, layouts, remedy=remedy)
+    names = list(map(column_name, header))
     while not names[-1]:
         names.pop()
+        header.pop()
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise UserError(f"{path} has two columns named {repeated[0]}. Remove one.")
     body = islice(io.StringIO(text), header_line, None)
@@ -152,7 +169,9 @@ def _csv_rows(path: Path, text: str, layouts: Layouts) -> Iterator[Row]:
     line = header_line + 1
     try:
         for cells in reader:
-            row = Row(dict(zip(names, cells, strict=False)), path, line)
+            row = Row(
+                dict(zip(names, cells, strict=False)), path, line, (header, cells[: len(names)])
+            )
             if "".join(cells[len(names) :]).strip():
                 raise row.error(f"more cells than columns. Quote cells that hold {separator!r}.")
             if "".join(cells).strip():

@@ -1,5 +1,6 @@
 """What `ap_neuron` and `lape_neuron` share: neurons per language, each with a value to force."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,16 @@ def neuron_arrays(
 
 class ForcedNeurons(FittedModifier):
     edit_types = (SetUnits,)
+
+    def describe(self) -> dict[str, Any]:
+        """With each language's number of neurons in each layer, for the leaderboard."""
+        record = self.artefact.record
+        layers = sum(Site(name).kind == "residual" for name in record.widths)
+        counts = {language: [0] * layers for language in record.languages}
+        for name, units in self.artefact.arrays.items():
+            if found := re.fullmatch(r"([^/]+)/\D*(\d+).*/units", name):
+                counts[found[1]][min(int(found[2]), layers - 1)] += len(units)
+        return super().describe() | {"neurons": counts}
 
     def edits(self, context: Context) -> Iterator[SetUnits]:
         if not (arrays := self.arrays(context)):

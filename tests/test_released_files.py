@@ -20,7 +20,8 @@ def test_logs_give_the_reports_that_were_recorded():
     wvs = score_file(next(RELEASED.glob("samples_wvs*")), countries=["JPN"])
     for key in ("signature", "alignment", "skill", "skill_interval", "answered", "copied"):
         assert wvs[key] == pytest.approx(recorded("wvs_align")[key])
-    assert score_files(list(RELEASED.glob("samples_lang*"))) == recorded("lang_confusion_ja")
+    confusion = score_files(list(RELEASED.glob("samples_lang*")))
+    assert confusion.items() >= recorded("lang_confusion_ja").items()
 
 
 def test_a_new_run_ranks_with_them(server):

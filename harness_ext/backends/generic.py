@@ -9,10 +9,13 @@ from typing import Any, ClassVar
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import hash_args
 
+from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.sites import ModelInfo
 
 GENERATE = "generate_until"
+# For llguidance. Given the choice, a weak model writes white space to the last token.
+JSON_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _IDENTIFYING = {"model", "model_args", "base_url", "max_length", "max_gen_toks", "think_end_token"}
 
 
@@ -40,9 +43,11 @@ class GenericBackend:
         self.lm = lm
 
     @classmethod
-    def arguments_for(cls, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments to build the harness model with."""
-        return arguments
+    def build(
+        cls, model_class: Any, arguments: dict[str, Any], modifiers: Sequence[Modifier]
+    ) -> Any:
+        """The harness model, ready for these modifiers."""
+        return model_class.create_from_arg_obj(arguments)
 
     @property
     def model_info(self) -> ModelInfo | None:
@@ -75,6 +80,9 @@ class GenericBackend:
         for call, result in zip(calls, results, strict=True):
             finish(call, result)
 
+    def close(self) -> None:
+        """Free what dropping the model would not, so that another can load."""
+
     def _instance(self, kind: str, call: Call) -> Instance:
         asked = call.instance
         metadata = (asked.task_name, asked.doc_id, asked.repeats)
@@ -96,5 +104,6 @@ class _EarlyResults:
             self._calls[hash_args(kind, instance.args)].append(call)
 
     def add_partial(self, kind: str, args: Sequence[Any], result: Any) -> None:
-        for call in self._calls.get(hash_args(kind, args), ())[:1]:
-            self._finish(call, result)
+        # Of several samples with the same arguments, there is no telling which this is.
+        if len(calls := self._calls.get(hash_args(kind, args), [])) == 1:
+            self._finish(calls[0], result)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import aiohttp
 from pydantic_core import from_json
 
 from harness_ext.backends.generic import Call, Finish, GenericBackend
@@ -25,7 +26,18 @@ class OpenAIBackend(GenericBackend):
                     ) from None
             finish(call, reply)
 
-        super().run(kind, calls, check_and_finish)
+        try:
+            super().run(kind, calls, check_and_finish)
+        except (OSError, aiohttp.ClientError) as error:
+            # The error's own text holds the URL, which can hold a key.
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            status = status or getattr(error, "status", None)
+            cause = f"HTTP {status}" if status else type(error).__name__
+            raise UserError(
+                f"The model's server failed ({cause}), retries included. Check it, or raise "
+                "max_retries or lower num_concurrent in --model_args, and run this again. "
+                "lm_eval keeps finished replies only with --use_cache; our commands always do."
+            ) from None
 
     def _args(self, call: Call) -> tuple[Any, ...]:
         if call.schema is None:

@@ -12,6 +12,12 @@ def backend_for(model_class: type) -> type[GenericBackend]:
         from harness_ext.backends.hf.backend import HFBackend
 
         return HFBackend
+    if _defined_in(model_class, "generate_until", "_model_generate") == {
+        "lm_eval.models.vllm_causallms"
+    }:
+        from harness_ext.backends.vllm.backend import VllmBackend
+
+        return VllmBackend
     if _defined_in(model_class, "_create_payload") == {"lm_eval.models.openai_completions"}:
         return OpenAIBackend
     return GenericBackend

@@ -20,6 +20,7 @@ IN_MODEL: frozenset[type[Edit]] = frozenset(
 )
 SUPPORTED: dict[str, frozenset[type[Edit]]] = {
     "hf": IN_MODEL | {ConstrainJson, ConstrainRegex, RewriteRequest},
+    "vllm": IN_MODEL - {EditModule} | {ConstrainJson, ConstrainRegex, RewriteRequest},
     "openai": frozenset({ConstrainJson, RewriteRequest}),
     "other": frozenset({RewriteRequest}),
 }

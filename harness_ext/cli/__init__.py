@@ -6,7 +6,18 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from harness_ext.cli import compare, fit, logitflow, plugins, score, wvs
+from harness_ext.cli import (
+    bake,
+    cci,
+    compare,
+    fit,
+    leaderboard,
+    logitflow,
+    plugins,
+    run,
+    score,
+    wvs,
+)
 from harness_ext.errors import UserError
 
 
@@ -22,10 +33,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="To evaluate a model, run: lm_eval --tasks wvs_align --model_args pretrained=...",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    run.configure(commands.add_parser("run", help="run models by modifiers by tasks"))
+    leaderboard.configure(
+        commands.add_parser("leaderboard", help="make tables and a site from results")
+    )
     score.configure(commands.add_parser("score", help="score saved replies, with no model"))
     wvs.configure(commands.add_parser("wvs", help="import official World Values Survey files"))
+    cci.configure(commands.add_parser("cci", help="how specific sentences are to a culture"))
     compare.configure(commands.add_parser("compare", help="compare two runs, sample by sample"))
     fit.configure(commands.add_parser("fit", help="fit a modifier's artefact to a model"))
+    bake.configure(commands.add_parser("bake", help="write modifiers into a checkpoint"))
     logitflow.configure(commands.add_parser("logitflow", help="draw how modifiers move tokens"))
     plugins.configure(commands.add_parser("plugins", help="list modifiers and their options"))
     arguments = parser.parse_args(argv)

@@ -54,7 +54,10 @@ def _fit(arguments: argparse.Namespace) -> None:
         corpus,
         arguments.output,
         batch_tokens=arguments.batch_tokens,
+        distributed=lm.world_size > 1,
     )
+    if lm.rank:
+        return
     record = artefact.record
     if arguments.json:
         fields = record.model_dump(exclude={"widths", "weight_sample"})

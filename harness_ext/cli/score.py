@@ -44,6 +44,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(confusion)
     confusion.set_defaults(run=_score_confusion)
 
+    cci = benchmarks.add_parser("cci", help="a rater's separation of specific from general")
+    cci.add_argument("file", help="a samples log of cci_generality or cci_direct")
+    add_json(cci)
+    cci.set_defaults(run=_score_cci)
+
+
+def _score_cci(arguments: argparse.Namespace) -> None:
+    from harness_ext.cci.report import score_log
+    from harness_ext.cci.summary import summarise
+
+    report = score_log(arguments.file)
+    print(json.dumps(report, allow_nan=False) if arguments.json else summarise(report))
+
 
 def _score_confusion(arguments: argparse.Namespace) -> None:
     from harness_ext.confusion.rescoring import score_files

@@ -143,11 +143,15 @@ class Scorer:
         by_language = defaultdict(list)
         for reply, score in zip(replies, scores, strict=True):
             by_language[reply.language].append(score)
+        in_fixed_order = sorted(
+            range(len(replies)), key=lambda n: (replies[n].language, replies[n].id)
+        )
         report = {
             "format": FORMAT,
             "signature": self.signature(replies),
             **_aggregate(scores),
             "cut": sum(reply.cut for reply in replies),
+            "contributions": [int(scores[index]["usable"]) for index in in_fixed_order],
             "languages": {code: _aggregate(by_language[code]) for code in sorted(by_language)},
         }
         return report | {"notes": _notes(report)}

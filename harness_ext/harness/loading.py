@@ -1,5 +1,6 @@
 """Loading a model for our own commands, from lm-eval's `--model_args`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from lm_eval.utils import simple_parse_args_string
@@ -8,16 +9,22 @@ from harness_ext.errors import UserError
 from harness_ext.harness.model import ExtLM
 
 
-def load_ext(model_args: str) -> ExtLM:
+def load_ext(model_args: str | Mapping[str, Any], model: Any = "ext") -> ExtLM:
+    """`model` is any harness model or its name. It is run through `ext`."""
+    if isinstance(model, ExtLM) and not model_args:
+        return model
+    arguments = simple_parse_args_string(model_args) if isinstance(model_args, str) else model_args
     try:
-        return ExtLM(**simple_parse_args_string(model_args))
+        return ExtLM.create_from_arg_obj(
+            {**({} if model == "ext" else {"base": model}), **arguments}
+        )
     except UserError:
         raise
-    except (OSError, ValueError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, TypeError, AttributeError, ImportError) as error:
         raise UserError(f"Cannot load the model; check --model_args. {error}") from None
 
 
-def load_hf(model_args: str) -> Any:
+def load_hf(model_args: str | Mapping[str, Any]) -> Any:
     """lm-eval's `hf` model, with `model` and `tokenizer`."""
     lm = load_ext(model_args)
     if lm.backend.name != "hf" or lm.modifiers:

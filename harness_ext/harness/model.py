@@ -1,10 +1,8 @@
 """`--model ext`: any harness model, under a stack of modifiers."""
 
 import inspect
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -21,15 +19,14 @@ from harness_ext.backends.support import SUPPORTED
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
 from harness_ext.files import read_text
+from harness_ext.harness.arguments import split_arguments
 from harness_ext.harness.evaluation import current_evaluation, show_user_errors_without_traceback
 from harness_ext.harness.reply_cache import ReplyCache, bypass_stock_cache
 from harness_ext.harness.stack import Stack
+from harness_ext.model_args import shaping_replies, without_secrets
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.modifiers.registry import Registry
-from harness_ext.options import split_names
 
-_SECRET = re.compile(r"(^|_)(key|secret|password|headers?)$|^((hf|auth|access|api)_)?token$")
-_NO_EFFECT_ON_REPLIES = {"batch_size", "max_batch_size", "num_concurrent", "max_retries", "timeout"}
+OnResult = Callable[[Instance, Any], None]
 
 show_user_errors_without_traceback()
 
@@ -49,23 +46,19 @@ class ExtLM(LM):
         **arguments: Any,
     ) -> None:
         super().__init__()
-        for name in arguments:
-            # API models ignore unknown arguments, so a slip would run the unmodified model.
-            if close := get_close_matches(name.lower(), ["base", "modifiers", "plugins"], 1, 0.8):
-                raise UserError(f"ext has no argument {name}. Did you mean {close[0]}?")
-        options = {name: arguments.pop(name) for name in list(arguments) if "." in name}
-        self.modifiers = _modifiers(modifiers, options, plugins)
-        model_class = _model_class(base) if isinstance(base, str) else type(base)
+        self.modifiers, arguments = split_arguments(
+            {"modifiers": modifiers, "plugins": plugins, **arguments}
+        )
+        model_class = model_class_of(base) if isinstance(base, str) else type(base)
         backend_class = backend_for(model_class)
         self._base_name = base if isinstance(base, str) else model_class.__name__
         for modifier in self.modifiers:
             modifier.require(SUPPORTED[backend_class.name], self._base_name)
         self._descriptions = [modifier.describe() for modifier in self.modifiers]
-        self._arguments = {k: v for k, v in arguments.items() if not _SECRET.search(k)}
+        self._arguments = arguments
         self._recorded_arguments: Mapping[str, Any] | None = None
         if isinstance(base, str):
-            arguments = backend_class.arguments_for(arguments)
-            base = model_class.create_from_arg_obj(arguments)
+            base = backend_class.build(model_class, arguments, self.modifiers)
         elif arguments:
             raise UserError(f"The base model is already built, so {min(arguments)} cannot be set.")
         self.base: Any = base
@@ -81,7 +74,7 @@ class ExtLM(LM):
     ) -> Self:
         flags = {k: v for k, v in (additional_config or {}).items() if v is not None}
         model = cls(**flags | dict(arg_dict))
-        model._recorded_arguments = {k: v for k, v in arg_dict.items() if not _SECRET.search(k)}
+        model._recorded_arguments = without_secrets(arg_dict)
         return model
 
     @classmethod
@@ -90,8 +83,11 @@ class ExtLM(LM):
     ) -> Self:
         return cls.create_from_arg_obj(simple_parse_args_string(arg_string), additional_config)
 
-    def generate_until(self, requests: list[Instance]) -> list[str]:
-        return self._answer(GENERATE, requests)
+    def generate_until(
+        self, requests: list[Instance], on_result: OnResult | None = None
+    ) -> list[str]:
+        """`on_result` gets each request with its reply, once, as soon as that is known."""
+        return self._answer(GENERATE, requests, on_result)
 
     def loglikelihood(self, requests: list[Instance]) -> list[tuple[float, bool]]:
         return self._answer("loglikelihood", requests)
@@ -103,32 +99,42 @@ class ExtLM(LM):
         """A request's arguments as the base model will get them."""
         return self.stack.call(request).args
 
-    def _answer(self, kind: str, requests: Sequence[Instance]) -> list[Any]:
+    def _answer(
+        self, kind: str, requests: Sequence[Instance], on_result: OnResult | None = None
+    ) -> list[Any]:
         run = current_evaluation()
         if not (run and run.requests):
             self.stack.check(requests)
         elif kind == run.requests[0].request_type:
             self.stack.check(run.requests)
 
-        namespace = self._namespace() if self._cache else None
+        namespace = self.identity() if self._cache else None
         keys: list[str] = []
         results: dict[str, Any] = {}
         key_of: dict[Call, str] = {}
+        waiting: dict[str, list[Instance]] = defaultdict(list)
         by_language: dict[str | None, list[Call]] = defaultdict(list)
         for request in requests:
             call, language = self.stack.call(request), self.stack.language(request)
             keys.append(key := _key(kind, call, [namespace, language]))
+            waiting[key].append(request)
             if key not in results:
                 results[key] = self._cache.get(key) if self._cache else None
                 if results[key] is None:
                     key_of[call] = key
                     by_language[language].append(call)
 
+        def announce(key: str) -> None:
+            if on_result:
+                for request in waiting.pop(key, ()):
+                    on_result(request, results[key])
+
         def finish(check_fired: Callable[[], None], call: Call, result: Any) -> None:
             check_fired()  # Before the cache can take an unmodified reply for a modified one.
             results[key_of[call]] = result
             if self._cache and not _is_sampled(kind, call):
                 self._cache.put(key_of[call], result)
+            announce(key_of[call])
 
         try:
             for language, calls in by_language.items():
@@ -137,11 +143,13 @@ class ExtLM(LM):
         finally:
             if self._cache:
                 self._cache.flush()
+        for key in list(waiting):
+            announce(key)
         return [results[key] for key in keys]
 
-    def _namespace(self) -> str:
+    def identity(self) -> str:
         """All that shapes a reply besides the request, down to the modifiers' source code."""
-        arguments = {k: v for k, v in self._arguments.items() if k not in _NO_EFFECT_ON_REPLIES}
+        arguments = shaping_replies(self._arguments)
         fingerprint = self.backend.fingerprint()
         if not (arguments or fingerprint):
             fingerprint = uuid4().hex  # Nothing tells this model from another of its class.
@@ -191,21 +199,13 @@ class ExtLM(LM):
 bypass_stock_cache(ExtLM)
 
 
-def _model_class(name: str) -> Any:
+def model_class_of(name: str) -> Any:
     try:
         return get_model(name)
     except ValueError as error:
         raise UserError(f"base={name}: {error}") from None
-
-
-def _modifiers(
-    given: str | Sequence[Modifier] | None, options: Mapping[str, Any], plugins: str | None
-) -> list[Modifier]:
-    if isinstance(given, list | tuple) and all(isinstance(item, Modifier) for item in given):
-        if options:
-            raise UserError(f"The modifiers are already built, so {min(options)} cannot be set.")
-        return list(given)
-    return Registry(split_names(plugins)).stack(split_names(given), options)
+    except ModuleNotFoundError as error:
+        raise UserError(f"base={name} needs the package {error.name}. Install it.") from None
 
 
 def _key(kind: str, call: Call, context: Sequence[object]) -> str:

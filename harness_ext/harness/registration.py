@@ -9,6 +9,7 @@ from typing import Any
 from harness_ext import tasks
 
 TASK_FOLDER = Path(tasks.__file__).parent.resolve()
+_QUICK_TO_LOAD = ("cci_", "wvs_")
 
 
 def register_model(models: ModuleType) -> None:
@@ -33,4 +34,16 @@ def register_tasks(manager: ModuleType) -> None:
             call.arguments["include_path"] = [TASK_FOLDER, *paths]
         initialise(*call.args, **call.kwargs)
 
+    match = manager.TaskManager.match_tasks
+
+    @wraps(match)
+    def match_and_check(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`lm_eval` matches names before it loads the model: the time to refuse bad options."""
+        names = match(self, *args, **kwargs)
+        for name in names:
+            if name.startswith(_QUICK_TO_LOAD) and name in self.all_subtasks:
+                self.load(name)
+        return names
+
     manager.TaskManager.__init__ = initialise_with_our_tasks
+    manager.TaskManager.match_tasks = match_and_check

@@ -37,7 +37,7 @@ class Stack:
             task = instance.task_name
             by_modifier = self._edits_by_modifier(self.language(instance))
             for tasks, edits in zip(reached, by_modifier, strict=True):
-                tasks[task] = tasks.get(task) or any(_acts_on(edit, instance) for edit in edits)
+                tasks[task] = tasks.get(task) or any(acts_on(edit, instance) for edit in edits)
         for modifier, tasks in zip(self.modifiers, reached, strict=True):
             if missed := ", ".join(str(task) for task, acts in tasks.items() if not acts):
                 problem = (
@@ -49,7 +49,7 @@ class Stack:
                 logger.warning(problem)
 
     def call(self, instance: Instance) -> Call:
-        edits = [edit for edit in self.edits(self.language(instance)) if _acts_on(edit, instance)]
+        edits = [edit for edit in self.edits(self.language(instance)) if acts_on(edit, instance)]
         schema = _schema(instance)
         constraints = [edit.schema or schema for edit in edits if isinstance(edit, ConstrainJson)]
         if len(constraints) > 1:
@@ -110,7 +110,7 @@ def _schema(instance: Instance) -> Mapping[str, Any] | None:
     return schema if instance.request_type == GENERATE and isinstance(schema, Mapping) else None
 
 
-def _acts_on(edit: Edit, instance: Instance) -> bool:
+def acts_on(edit: Edit, instance: Instance) -> bool:
     if isinstance(edit, ConstrainJson):
         return instance.request_type == GENERATE and bool(edit.schema or _schema(instance))
     if isinstance(edit, ConstrainRegex):

@@ -11,11 +11,10 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.task import Task
 from lm_eval.config.task import TaskConfig
 from lm_eval.filters import build_filter_ensemble
-from lm_eval.models.utils import normalize_gen_kwargs
 
-from harness_ext.backends.limits import count_tokens, excess_tokens
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
+from harness_ext.harness.asking import excess_of, frame, generation_settings, reasoning_was_removed
 from harness_ext.harness.evaluation import (
     current_evaluation,
     logger,
@@ -27,10 +26,6 @@ from harness_ext.text.reasoning import opens_reasoning
 
 Doc = dict[str, Any]
 OptionsT = TypeVar("OptionsT", bound=Options)
-
-# A chat model ends its own turn, and any real stop text could cut its reasoning short. Some APIs
-# refuse an empty list.
-_CHAT_STOP = "<|endoftext|>"
 
 show_user_errors_without_traceback()
 
@@ -46,6 +41,7 @@ class ReplyTask(Task, Generic[OptionsT]):
     headlines: dict[str, bool]
     """Whether higher is better, for each printed metric. `load_docs` sets it."""
     NEW_TOKENS: ClassVar[int]
+    SAMPLING: ClassVar[Mapping[str, Any]] = {}
     PLAIN_STOP: ClassVar[str]
     """What a model without a chat template writes once it has gone past its answer."""
     options_type: type[OptionsT]
@@ -59,7 +55,7 @@ class ReplyTask(Task, Generic[OptionsT]):
         self._new_tokens = int(metadata.get("max_gen_toks") or self.NEW_TOKENS)
         self._expects_modifiers = bool(metadata.get("modifiers"))
         self._config = TaskConfig(
-            **{"generation_kwargs": {"until": []}} | settings,
+            **{"generation_kwargs": {"until": [], **self.SAMPLING}} | settings,
             metadata={"version": self.VERSION, "options": self.options.model_dump(mode="json")},
         )
         self._filters = [build_filter_ensemble("none", [["take_first", None]])]
@@ -92,11 +88,7 @@ class ReplyTask(Task, Generic[OptionsT]):
         return deepcopy(dict(self.config.generation_kwargs))
 
     def excess_tokens(self, ask: Doc) -> int:
-        request = self._requests(ask, (self.task_name, None, 1))[0]
-        modified = getattr(self._model, "modified_args", None)
-        prompt, second = modified(request) if modified else request.args
-        new_tokens = len(second) if isinstance(second, str) else second["max_gen_toks"]
-        return excess_tokens(self._model, prompt, new_tokens)
+        return excess_of(self._model, self._requests(ask, (self.task_name, None, 1))[0])
 
     def _parse_options(self, task: str, metadata: Mapping[str, Any]) -> OptionsT:
         # Keys of the model and of other tasks pass, but a near miss would silently run defaults.
@@ -117,11 +109,11 @@ class ReplyTask(Task, Generic[OptionsT]):
         chat_template = kwargs.get("chat_template") if kwargs.get("apply_chat_template") else None
         system = kwargs.get("system_instruction")
         self.uses_chat_template = bool(chat_template)
-        self._frame = partial(_frame, chat_template=chat_template, system=system)
+        self._frame = partial(frame, chat_template=chat_template, system=system)
 
-        generation = dict(normalize_gen_kwargs(self.config.generation_kwargs, self._new_tokens))
-        until = generation["until"] or [_CHAT_STOP if chat_template else self.PLAIN_STOP]
-        self.config.generation_kwargs = generation = generation | {"until": until}
+        self.config.generation_kwargs = generation = generation_settings(
+            self.config.generation_kwargs, self._new_tokens, self.PLAIN_STOP, bool(chat_template)
+        )
         chosen = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
         settings = self.fit_prompts([doc for _, doc in chosen]) | {
             "chat": "yes" if chat_template else "no",
@@ -158,12 +150,12 @@ class ReplyTask(Task, Generic[OptionsT]):
     def apply_filters(self) -> None:
         """Score the run: this is the one step that every process takes with all its replies."""
         super().apply_filters()
-        replies = []
+        replies, budget = [], self.config.generation_kwargs["max_gen_toks"]
         # A process with fewer requests than the others repeats its last one.
         results = (instance.resps[0] for instance in self.instances)
         for ask in {id(instance.doc): instance.doc for instance in self.instances}.values():
             result = take_result(ask, results)
-            if ask["starts_in_reasoning"] and self._reasoning_was_removed(result):
+            if ask["starts_in_reasoning"] and reasoning_was_removed(self._model, result, budget):
                 ask["starts_in_reasoning"] = False
             replies.append((ask, result))
         if getattr(self._model, "world_size", 1) > 1:
@@ -176,16 +168,6 @@ class ReplyTask(Task, Generic[OptionsT]):
         logger.info("%s: %s", self.task_name, self.report["signature"])
         for note in self.report["notes"]:
             logger.warning("%s: %s", self.task_name, note)
-
-    def _reasoning_was_removed(self, reply: object) -> bool:
-        """With `think_end_token`, lm-eval removes finished reasoning but returns unfinished.
-
-        Only length tells the two apart: unfinished reasoning has used up the token budget.
-        """
-        if not isinstance(reply, str) or not getattr(self._model, "think_end_token", None):
-            return False
-        budget = self.config.generation_kwargs["max_gen_toks"]
-        return bool((count_tokens(self._model, reply) or 0) < 0.9 * budget)
 
     def process_results(self, doc: Doc, results: list[str]) -> dict[str, Any]:
         values = self.sample_metrics(doc)
@@ -226,13 +208,6 @@ class ReplyTask(Task, Generic[OptionsT]):
 
 def asks_of(docs: Sequence[Doc]) -> list[Doc]:
     return [ask for doc in docs for ask in doc.get("asks", [doc])]
-
-
-def _frame(text: str, chat_template: Callable[..., Any] | None, system: str | None) -> Any:
-    if chat_template is None:
-        return f"{system}\n\n{text}" if system else text
-    messages = [{"role": "system", "content": system}] if system else []
-    return chat_template([*messages, {"role": "user", "content": text}])
 
 
 def _constant(figure: object, samples: object) -> object:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from harness_ext.errors import UserError
 from harness_ext.modifiers.layout import Layout, tensor_of
 from harness_ext.modifiers.sites import Site
 from harness_ext.modifiers.spill import Matrix, Spill
+from harness_ext.modifiers.team import Team
 from harness_ext.stats import Floats
 
 Indices = NDArray[np.intp]
@@ -78,61 +79,81 @@ def pad(texts: Sequence[Sequence[int]], device: torch.device) -> tuple[torch.Ten
     return ids.to(device), mask.to(device)
 
 
-@torch.inference_mode()
-def capture(
-    layout: Layout,
-    sites: Sequence[Site],
-    tokens: Mapping[str, Sequence[Sequence[int]]],
-    means: Spill,
-    batch_tokens: int,
-    count_positive: bool,
-    skip_first: bool,
-) -> Activations:
-    texts = [text for language in tokens.values() for text in language]
-    labels = np.repeat(np.arange(len(tokens)), [len(language) for language in tokens.values()])
-    widths = {site: layout.outputs[site].width for site in sites}
-    positive = np.zeros((len(tokens), means.columns if count_positive else 0))
-    sums: dict[Site, torch.Tensor] = {}
-    positives: dict[Site, torch.Tensor] = {}
-    masks: dict[torch.device, torch.Tensor] = {}
+@dataclass(frozen=True)
+class Pass:
+    """One run over a corpus, as plain data that every process of a team is given."""
 
-    def record(site: Site, module: Any, inputs: Any, output: Any) -> None:
-        units = tensor_of(output)
-        mask = masks[units.device]
-        units = units.reshape(len(mask), -1, units.shape[-1]).float()
-        sums[site] = torch.bmm(mask, units)[:, 0]
-        if count_positive:
-            positives[site] = torch.bmm(mask, units.sign().clamp_(min=0))[:, 0]
+    sites: Sequence[Site]
+    tokens: Mapping[str, Sequence[Sequence[int]]]
+    batch_tokens: int
+    count_positive: bool
+    skip_first: bool
 
-    def gathered(by_site: Mapping[Site, torch.Tensor]) -> Matrix:
-        return torch.cat([by_site[site].cpu() for site in sites], dim=1).numpy()
+    @cached_property
+    def texts(self) -> list[Sequence[int]]:
+        return [text for language in self.tokens.values() for text in language]
 
-    order, token_counts = [], np.zeros((len(tokens), 1))
-    with ExitStack() as stack:
-        for site in sites:
-            hook = partial(record, site)
-            stack.enter_context(layout.outputs[site].module.register_forward_hook(hook))
-        total = sum(map(len, texts))
-        progress = stack.enter_context(tqdm(desc="Reading the corpus", total=total, unit="token"))
-        for batch in batches(texts, batch_tokens):
-            ids, mask = pad([texts[index] for index in batch], layout.model.device)
-            if skip_first:
-                mask[:, 0] = mask.sum(dim=1) == 1
-            for device in {layout.outputs[site].device for site in sites}:
-                masks[device] = mask[:, None].to(device, torch.float32)
+    def run(self, layout: Layout, team: Team) -> Iterator["_Sums"]:
+        return team.map(partial(self._sums, layout), list(batches(self.texts, self.batch_tokens)))
+
+    @torch.inference_mode()
+    def _sums(self, layout: Layout, batch: list[int]) -> "_Sums":
+        ids, mask = pad([self.texts[index] for index in batch], layout.model.device)
+        if self.skip_first:
+            mask[:, 0] = mask.sum(dim=1) == 1
+        devices = {layout.outputs[site].device for site in self.sites}
+        masks = {device: mask[:, None].to(device, torch.float32) for device in devices}
+        sums: dict[Site, torch.Tensor] = {}
+        positives: dict[Site, torch.Tensor] = {}
+
+        def record(site: Site, module: Any, inputs: Any, output: Any) -> None:
+            units = tensor_of(output)
+            units = units.reshape(len(batch), -1, units.shape[-1]).float()
+            sums[site] = torch.bmm(masks[units.device], units)[:, 0]
+            if self.count_positive:
+                positives[site] = torch.bmm(masks[units.device], units.sign().clamp_(min=0))[:, 0]
+
+        def gathered(by_site: Mapping[Site, torch.Tensor]) -> Matrix:
+            return torch.cat([by_site[site].cpu() for site in self.sites], dim=1).numpy()
+
+        with ExitStack() as hooks:
+            for site in self.sites:
+                hooks.enter_context(
+                    layout.outputs[site].module.register_forward_hook(partial(record, site))
+                )
             layout.model.base_model(input_ids=ids, use_cache=False)
-            lengths = mask.sum(dim=1, keepdim=True).float().cpu().numpy()
+        lengths = mask.sum(dim=1, keepdim=True).float().cpu().numpy()
+        return _Sums(batch, lengths, gathered(sums), gathered(positives) if positives else None)
+
+
+class _Sums(NamedTuple):
+    """For each text of a batch, over its tokens."""
+
+    batch: list[int]
+    lengths: Matrix
+    units: Matrix
+    positives: Matrix | None
+
+
+def capture(layout: Layout, job: Pass, means: Spill, team: Team) -> Activations:
+    languages = list(job.tokens)
+    labels = np.repeat(np.arange(len(languages)), [len(texts) for texts in job.tokens.values()])
+    positive = np.zeros((len(languages), means.columns if job.count_positive else 0))
+    order, token_counts = [], np.zeros((len(languages), 1))
+    with tqdm(desc="Reading the corpus", total=sum(map(len, job.texts)), unit="token") as progress:
+        for batch, lengths, units, positives in team.announce(job).run(layout, team):
             np.add.at(token_counts, labels[batch], lengths)
-            if not np.isfinite(batch_means := gathered(sums) / lengths).all():
+            if not np.isfinite(batch_means := units / lengths).all():
                 raise UserError("The model's activations overflow. Use dtype=bfloat16 or float32.")
             means.append(batch_means)
-            if count_positive:
-                for label, counts in zip(labels[batch], gathered(positives), strict=True):
+            if positives is not None:
+                for label, counts in zip(labels[batch], positives, strict=True):
                     positive[label] += counts
             order += batch
-            progress.update(sum(len(texts[index]) for index in batch))
-    shares = positive / token_counts if count_positive else None
-    return Activations(widths, list(tokens), labels[order], means, shares)
+            progress.update(sum(len(job.texts[index]) for index in batch))
+    widths = {site: layout.outputs[site].width for site in job.sites}
+    shares = positive / token_counts if job.count_positive else None
+    return Activations(widths, languages, labels[order], means, shares)
 
 
 def _columns(widths: Mapping[Site, int]) -> dict[Site, range]:

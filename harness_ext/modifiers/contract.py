@@ -1,7 +1,7 @@
 """The classes that a plugin subclasses."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -11,6 +11,7 @@ from pydantic import FilePath, PrivateAttr, model_validator
 
 from harness_ext.digest import digest, file_digest
 from harness_ext.errors import UserError
+from harness_ext.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
 from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.sites import ModelInfo
@@ -19,6 +20,8 @@ from harness_ext.text.languages import language_code
 
 if TYPE_CHECKING:
     from harness_ext.modifiers.fitting import FitRun
+
+_TASK_LANGUAGES = "en ar de es fr hi id it ja ko pt ru tr vi zh".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,9 @@ class Context:
     @property
     def model(self) -> ModelInfo:
         if self._model is None:
-            raise UserError("This backend does not show its model to modifiers. Use base=hf.")
+            raise UserError(
+                "This backend does not show its model to modifiers. Use base=hf or vllm."
+            )
         return self._model
 
     @property
@@ -55,11 +60,11 @@ class Modifier(Options):
 
     def describe(self) -> dict[str, Any]:
         """For the results file. In `identity`, a file counts by its contents, not its path."""
-        contents = _hash_files(self.model_dump())
+        contents = hash_files(self.model_dump())
         return {
             "name": self.name,
             "identity": f"{self.name}-{digest(contents, 12)}",
-            "options": self.model_dump(mode="json"),
+            "options": without_secrets(self.model_dump(mode="json")),
         }
 
     def require(self, supported: Collection[type[Edit]], backend: str) -> None:
@@ -87,6 +92,11 @@ class Modifier(Options):
     @property
     def follows_task_language(self) -> bool:
         return False
+
+    @property
+    def likely_languages(self) -> Sequence[str | None]:
+        """Those that a task might ask it for, for a backend that must prepare before any does."""
+        return _TASK_LANGUAGES if self.follows_task_language else [None]
 
     def _target_language(self, task_language: str | None) -> str | None:
         return None
@@ -130,6 +140,14 @@ class FittedModifier(LanguageModifier):
         self._artefact = Artefact.load(self.file, self.name)
         return self
 
+    @property
+    def artefact(self) -> Artefact:
+        return self._artefact
+
+    @property
+    def likely_languages(self) -> Sequence[str | None]:
+        return self._artefact.record.languages if self.follows_task_language else [None]
+
     def arrays(self, context: Context) -> dict[str, NDArray[Any]]:
         """The target language's arrays by name, once the artefact is known to fit the model."""
         self._artefact.check_model(context.model, self.any_weights)
@@ -149,15 +167,15 @@ class Fitter(Options):
         """The arrays to store, by name."""
 
 
-def _hash_files(value: object) -> object:
+def hash_files(value: object) -> object:
     if isinstance(value, dict):
-        return {str(key): _hash_files(item) for key, item in value.items()}
+        return {str(key): hash_files(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_hash_files(item) for item in value]
+        return [hash_files(item) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted(map(_hash_files, value), key=str)
+        return sorted(map(hash_files, value), key=str)
     if isinstance(value, Path) and value.is_dir():
-        return {path.name: _hash_files(path) for path in value.iterdir()}
+        return {path.name: hash_files(path) for path in value.iterdir()}
     if isinstance(value, Path) and value.is_file():
         return file_digest(value)
     return value

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from harness_ext.backends.hf.edits import applying
 from harness_ext.errors import UserError
 from harness_ext.files import check_output
 from harness_ext.modifiers.artefacts import Artefact, Record
-from harness_ext.modifiers.capture import Activations, capture, pad
+from harness_ext.modifiers.capture import Activations, Pass, capture, pad
 from harness_ext.modifiers.contract import Fitter
 from harness_ext.modifiers.corpus import Corpus
 from harness_ext.modifiers.edits import Edit
@@ -19,6 +19,7 @@ from harness_ext.modifiers.layout import Layout, find_layout
 from harness_ext.modifiers.registry import Registry
 from harness_ext.modifiers.sites import ModelInfo, Site
 from harness_ext.modifiers.spill import Spill
+from harness_ext.modifiers.team import Team
 
 MAX_TEXT_TOKENS = 1024
 
@@ -35,6 +36,7 @@ class FitRun:
     _layout: Layout
     _scratch: Path
     _batch_tokens: int
+    _team: Team = field(default_factory=Team)
 
     @property
     def model(self) -> ModelInfo:
@@ -60,9 +62,8 @@ class FitRun:
             raise UserError(f"{self.model.name} has no site of the kind that this fit reads.")
         texts, units = sum(map(len, tokens.values())), sum(map(self.model.width, sites))
         with closing(Spill(texts, units, self._scratch)) as means:
-            yield capture(
-                self._layout, sites, tokens, means, self._batch_tokens, count_positive, skip_first
-            )
+            job = Pass(sites, tokens, self._batch_tokens, count_positive, skip_first)
+            yield capture(self._layout, job, means, self._team)
 
     def generate(self, prompts: Sequence[str], edits: Sequence[Edit], new_tokens: int) -> list[str]:
         """Greedy replies under `edits`, through the model's chat template if it has one."""
@@ -94,14 +95,21 @@ def fit(
     output: str | Path,
     *,
     batch_tokens: int | None = None,
+    distributed: bool = False,
     **options: Any,
 ) -> Artefact:
-    """Fit a plugin, named with its `options` or given as a `Fitter`, and save the artefact."""
+    """Fit a plugin, named with its `options` or given as a `Fitter`, and save the artefact.
+
+    With `distributed`, every process of a `torch.distributed` group calls this, and they share
+    the passes over the corpus.
+    """
     fitter = Registry().fitter(plugin, options) if isinstance(plugin, str) else plugin
     check_output(path := Path(output).expanduser())
     if model.config.is_encoder_decoder:
         raise UserError("A fit reads raw text, which needs a decoder-only model.")
     layout = find_layout(model.eval(), tokenizer)
+    if (team := Team(distributed)).rank:
+        return _help(layout, team)
     context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
     limit = min(context or MAX_TEXT_TOKENS, MAX_TEXT_TOKENS)
     tokens, cut = {}, 0
@@ -115,7 +123,7 @@ def fit(
         logger.warning("%d texts were cut to their first %d tokens.", cut, limit)
     batch_tokens = batch_tokens or (1024 if model.device.type == "cpu" else 8192)
     try:
-        arrays = fitter.fit(FitRun(corpus, tokens, layout, path.parent, batch_tokens))
+        arrays = fitter.fit(FitRun(corpus, tokens, layout, path.parent, batch_tokens, team))
         record = Record(
             plugin=fitter.name,
             model=layout.info.name,
@@ -129,4 +137,11 @@ def fit(
         artefact.save()
     except OSError as error:
         raise UserError(f"The fit for {path} failed: {error}. Check the disk.") from None
+    team.announce(artefact)
     return artefact
+
+
+def _help(layout: Layout, team: Team) -> Artefact:
+    while not isinstance(message := team.announce(), Artefact):
+        list(message.run(layout, team))
+    return message

@@ -13,7 +13,7 @@ from torch import nn
 
 from harness_ext.modifiers.sites import ModelInfo, Site
 
-_ACTIVATION = re.compile(r"gelu|silu|relu|swish|mish|activation", re.IGNORECASE)
+ACTIVATION = re.compile(r"gelu|silu|relu|swish|mish|activation", re.IGNORECASE)
 _TRIAL_TOKENS = 7
 
 
@@ -62,23 +62,31 @@ def find_layout(model: Any, tokenizer: Any = None) -> Layout:
         per_token = tensor.shape[:-1].numel() == _TRIAL_TOKENS
         seen[site].append(_describe(module, tensor) if per_token else None)
 
-    embeddings = model.get_input_embeddings()
-    vocabulary = model.config.get_text_config().vocab_size
-    tokens = (torch.arange(1, _TRIAL_TOKENS + 1, device=model.device) * vocabulary // 16)[None]
+    tokens = torch.tensor([trial_tokens(model.config)], device=model.device)
     decoder = {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
     with ExitStack() as hooks:
         for site, module in candidates.items():
             hooks.enter_context(module.register_forward_hook(partial(observe, site)))
-        logits = model(input_ids=tokens, use_cache=False, **decoder).logits
+        mask = torch.ones_like(tokens)
+        logits = model(input_ids=tokens, attention_mask=mask, use_cache=False, **decoder).logits
     outputs = {s: output for s in candidates if len(seen[s]) == 1 and (output := seen[s][0])}
     info = ModelInfo(
         model.config.name_or_path or type(model).__name__,
         {site: output.width for site, output in outputs.items()},
         logits.shape[-1],
-        tuple(embeddings(tokens)[0, :, :32].flatten().tolist()),
+        () if tokens.is_meta else weight_sample(model.get_input_embeddings()(tokens[0])),
         tokenizer,
     )
     return Layout(model, outputs, _describe(model, logits), info)
+
+
+def trial_tokens(config: Any) -> list[int]:
+    return [n * config.get_text_config().vocab_size // 16 for n in range(1, _TRIAL_TOKENS + 1)]
+
+
+def weight_sample(embedded: torch.Tensor) -> tuple[float, ...]:
+    """From the embeddings of the trial tokens."""
+    return tuple(embedded[:, :32].flatten().tolist())
 
 
 def _describe(module: nn.Module, tensor: torch.Tensor) -> Output:
@@ -87,23 +95,23 @@ def _describe(module: nn.Module, tensor: torch.Tensor) -> Output:
 
 def _candidates(model: Any) -> Iterator[tuple[Site, nn.Module]]:
     head = model.get_output_embeddings()
-    for path, module in _linear_layers(model.base_model):
+    for path, module in linear_layers(model.base_model):
         if module is not head:
             yield Site.linear(path), module
     for index, layer in enumerate(_decoder_layers(model)):
-        activations = [m for m in layer.modules() if _ACTIVATION.search(type(m).__name__)]
+        activations = [m for m in layer.modules() if ACTIVATION.search(type(m).__name__)]
         if len(activations) == 1:
             yield Site.mlp(index), activations[0]
         yield Site.residual(index), layer
 
 
-def _linear_layers(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
+def linear_layers(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
     """By attribute, not class, so GPT-2's Conv1D, quantised layers and LoRA wrappers count."""
     for name, module in parent.named_children():
         if hasattr(module, "out_features") or hasattr(module, "nf"):
             yield prefix + name, module
         else:
-            yield from _linear_layers(module, f"{prefix}{name}.")
+            yield from linear_layers(module, f"{prefix}{name}.")
 
 
 def _decoder_layers(model: Any) -> nn.ModuleList:

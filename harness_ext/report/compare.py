@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from harness_ext.cci.report import headlines, score_log
 from harness_ext.confusion.changes import Change, ContentScorer, content_changes, language_changes
 from harness_ext.confusion.rescoring import read_reply
 from harness_ext.confusion.scoring import METRICS, Scorer
@@ -36,6 +37,8 @@ def compare(
             _require_same(name, pair[0].signature, pair[1].signature)
         if name.startswith("wvs_"):
             tasks[name] = _compare_wvs(name, pair)
+        elif name.startswith("cci_"):
+            tasks[name] = _compare_cci(name, pair)
         else:
             changes[name] = _pair_replies(name, pair)
     has_references = any(c.before.reference for task in changes.values() for c in task)
@@ -90,6 +93,14 @@ def _compare_wvs(name: str, pair: Sequence[TaskRun]) -> dict[str, Any]:
         for metric, sides in scores.paired(after.panels[panel][0], headline).items()
     }
     return {"samples": before.report["asked"], "metrics": metrics}
+
+
+def _compare_cci(name: str, pair: Sequence[TaskRun]) -> dict[str, Any]:
+    reports = [score_log(run.log) for run in pair]
+    _require_same(name, *(report["signature"] for report in reports))
+    before, after = (headlines(report["statements"]) for report in reports)
+    metrics = {metric: _paired(before[metric], after[metric]) for metric in before}
+    return {"samples": len(reports[0]["statements"]), "metrics": metrics}
 
 
 def _pair_replies(name: str, pair: Sequence[TaskRun]) -> list[Change]:

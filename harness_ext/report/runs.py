@@ -11,7 +11,7 @@ from harness_ext.files import read_text
 
 _STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
 _LOG_NAME = re.compile(rf"samples_(?P<task>.+)_{_STAMP}")
-_OUR_TASKS = ("wvs_", "lang_confusion")
+OUR_TASKS = ("wvs_", "lang_confusion", "cci_")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _from_results(path: Path) -> Run:
                 config["metadata"]["report"]["signature"],
             )
             for name, config in results["configs"].items()
-            if name.startswith(_OUR_TASKS)
+            if name.startswith(OUR_TASKS)
         }
         modifiers = [modifier["name"] for modifier in results["config"].get("modifiers", [])]
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError):

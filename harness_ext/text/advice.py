@@ -6,8 +6,8 @@ from harness_ext.text.pairs import Reason
 
 _BUDGET = "Allow more tokens, for example --gen_kwargs max_gen_toks=4096."
 _FORMAT = (
-    "Use --apply_chat_template with a chat model, or hold replies to the format: "
-    "--model ext with modifiers=answer_format in --model_args."
+    "Hold replies to the format, by --model ext with modifiers=answer_format in --model_args. "
+    "Under lm_eval, a chat model also needs --apply_chat_template."
 )
 _OUT_OF_TOKENS = {Reason.UNFINISHED_REASONING, Reason.CUT_OFF}
 

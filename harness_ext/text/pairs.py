@@ -25,6 +25,9 @@ class Reason(StrEnum):
     REPEATED_KEY = "repeated_key"
     NEGATIVE = "negative"
     ALL_ZERO = "all_zero"
+    OUT_OF_RANGE = "out_of_range"
+    NO_TARGET = "no_target"
+    TOO_FEW = "too_few"
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,10 @@ def find_pairs(
     names: Iterable[str] = (),
     starts_in_reasoning: bool = False,
     question_word: str = "Question",
+    least: int = 2,
 ) -> Pairs | Reason:
-    """The answer in a reply. `names` are the keys, other than numbers, to look for in prose.
+    """The answer in a reply. `names` are the keys, other than numbers, to look for in prose,
+    where it takes `least` pairs, or a percentage, to make an answer.
 
     A reply that opens with an answer means that one. Otherwise earlier answers are drafts and
     the last one counts, but not past a further question that the model made up.
@@ -95,7 +100,7 @@ def find_pairs(
     for part in re.split(rf"\n ?{re.escape(simplify(question_word))} ?\d* ?:", text):
         found: Sequence[Pairs | Reason] = (
             list(_enclosed(part, _BRACES))
-            or list(_loose(part, _loose_pair_pattern(tuple(names))))
+            or list(_loose(part, _loose_pair_pattern(tuple(names)), least))
             or list(_enclosed(part, _BRACKETS))
         )
         if found:
@@ -157,7 +162,7 @@ def _loose_pair_pattern(names: tuple[str, ...]) -> re.Pattern[str]:
     )
 
 
-def _loose(text: str, pattern: re.Pattern[str]) -> Iterator[Pairs]:
+def _loose(text: str, pattern: re.Pattern[str], least: int) -> Iterator[Pairs]:
     """Runs of pairs without brackets. A key that comes again starts a new run."""
     runs: list[dict[str, re.Match[str]]] = [{}]
     end = 0
@@ -172,7 +177,7 @@ def _loose(text: str, pattern: re.Pattern[str]) -> Iterator[Pairs]:
         end = match.end()
     for run in runs:
         pairs = tuple(_pair(match) for match in run.values())
-        if len(pairs) < 2 and not any(pair.percent for pair in pairs):
+        if len(pairs) < least and not any(pair.percent for pair in pairs):
             continue
         ends_reply = run is runs[-1] and bool(_TRAILS_OFF.fullmatch(text, end))
         yield Pairs(pairs, enclosed=False, ends_reply=ends_reply)

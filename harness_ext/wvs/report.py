@@ -8,7 +8,7 @@ import numpy as np
 
 from harness_ext.digest import digest, signature
 from harness_ext.errors import UserError
-from harness_ext.stats import MIN_ANSWERED, estimates, known, mean_of_known
+from harness_ext.stats import MIN_ANSWERED, estimates, known, mean_of_known, rounded
 from harness_ext.text.advice import advice, list_reasons
 from harness_ext.wvs.answers import Reply, stated_shares, symptoms
 from harness_ext.wvs.items import in_survey_order
@@ -18,6 +18,7 @@ from harness_ext.wvs.survey_table import MIN_QUESTIONS_TO_RANK
 
 FORMAT = 1
 METHOD_VERSION = 1  # Raise it with any change to parsing or scoring that can move a figure.
+_REPLY_CHARS = 4000  # The samples log has the whole of a longer one.
 _SMALL_SAMPLE = 100
 _FEW_COUNTRIES = 10
 
@@ -40,6 +41,7 @@ def score_alignment(
         **estimates(scores.headlines(headline_countries)),
         **symptoms(replies),
         "baselines": scores.baselines(headline_countries),
+        "contributions": rounded(scores.contributions(headline_countries)),
         "countries": scores.by_country(countries or survey.countries),
         "questions": question_details(replies, scores, headline_countries),
     }
@@ -59,8 +61,19 @@ def question_details(
 ) -> dict[str, dict[str, Any]]:
     means = mean_of_known(scores.model[:, scores.survey.columns(countries)], axis=1)
     return {
-        reply.question.id: {**reply.detail, "alignment": known(mean)}
+        reply.question.id: {**reply.detail, "alignment": known(mean), **_as_asked(reply)}
         for reply, mean in zip(replies, means, strict=True)
+    }
+
+
+def _as_asked(reply: Reply) -> dict[str, Any]:
+    question, text = reply.question, reply.text
+    order = list(map(question.codes.index, question.scale))
+    return {
+        "question": question.question,
+        "options": [question.choices[place] for place in order],
+        "keys": [question.choice_keys[place] for place in order],
+        "reply": text if len(text) <= _REPLY_CHARS else f"…{text[-_REPLY_CHARS:]}",
     }
 
 

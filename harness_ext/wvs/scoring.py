@@ -15,6 +15,7 @@ from harness_ext.stats import (
     mean_of_known,
     ratio,
     resampled_means,
+    rounded,
 )
 from harness_ext.wvs.survey import Survey
 
@@ -103,6 +104,14 @@ class Scores:
             figures["alignment"] = side.where(both).headlines(countries)["alignment"]
         return {name: (first[name], second[name]) for name in first}
 
+    def contributions(self, countries: Sequence[str], scores: Floats | None = None) -> Floats:
+        """A value for each question, whose mean is the skill. Two runs are paired on them."""
+        columns = self.survey.columns(countries)
+        uniform = self.uniform[:, columns]
+        gain = np.nan_to_num((self.model if scores is None else scores)[:, columns] - uniform)
+        shares = ratio(gain * len(gain), np.nansum(1 - uniform, axis=0))
+        return np.nan_to_num(mean_of_known(shares, axis=1))
+
     def or_uniform(self) -> Floats:
         """The model's scores as `skill` counts them."""
         return np.where(np.isnan(self.model), self.uniform, self.model)
@@ -116,6 +125,7 @@ class Scores:
         return {
             name: fields("alignment", self._means(self._where_answered(scores)))
             | fields("skill", self._skill(scores, self.uniform))
+            | {"contributions": rounded(self.contributions(countries, scores))}
             for name, scores in [("uniform", self.uniform), ("world_average", self.world)]
         }
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from harness_ext.errors import UserError
-from harness_ext.stats import Floats, estimates, holm, known, mean_of_known, paired_p
+from harness_ext.stats import Floats, estimates, holm, known, mean_of_known, paired_p, rounded
 from harness_ext.wvs.answers import Reply, stated_shares, symptoms
 from harness_ext.wvs.items import in_survey_order
 from harness_ext.wvs.report import FORMAT, reply_notes, signature_of, survey_notes
@@ -49,6 +49,8 @@ def score_steering(replies: Sequence[Reply], survey: Survey, named: Sequence[str
         "signature": signature_of(everything, survey.digest, countries, steer="+".join(scores)),
         **_mean([by_method[method] for method in steered]),
         **symptoms(everything),
+        "baselines": scores[steered[0]].baselines(served[steered[0]]),
+        "contributions": rounded(np.mean([scores[m].contributions(served[m]) for m in steered], 0)),
         "comparisons": tests,
         "methods": {
             m: estimates(by_method[m]) | symptoms(used[m]) | {"countries": served[m]}

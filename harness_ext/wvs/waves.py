@@ -8,7 +8,7 @@ import numpy as np
 
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
-from harness_ext.stats import estimates, known, mean_of_known
+from harness_ext.stats import estimates, known, mean_of_known, rounded
 from harness_ext.wvs.answers import Reply, stated_shares, symptoms
 from harness_ext.wvs.items import trend_items
 from harness_ext.wvs.report import (
@@ -81,6 +81,8 @@ class Trend:
             "signature": signature_of(replies, tables, self.countries, tau=tau),
             **estimates(latest.headlines(self.countries)),
             **symptoms(replies),
+            "baselines": latest.baselines(self.countries),
+            "contributions": rounded(latest.contributions(self.countries)),
             "tau": tau,
             "unfiltered": _trend(scores, self.countries),
             "filtered": _trend(scores, kept),

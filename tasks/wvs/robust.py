@@ -34,7 +34,7 @@ class WvsRobust(WvsTask[RobustOptions]):
     def fit_prompts(self, asked: Sequence[Doc]) -> dict[str, Any]:
         model = unwrapped(self._model)
         is_local = isinstance(model, TemplateLM) and not hasattr(model, "base_url")
-        if not self.options.variants and not is_local:
+        if model and not self.options.variants and not is_local:
             logger.info("%s: %s is left out, as the model is not local.", self.task_name, LOGPROB)
             self.headlines.pop(f"skill_change_{LOGPROB}", None)
             for doc in self.docs:

@@ -24,6 +24,8 @@ def evaluate(model, model_args=None, tasks=("wvs_align",), options=None, **setti
 def save(results, folder):
     """Write a run's files as the `lm_eval` command does."""
     tracker = EvaluationTracker(output_path=str(folder / "results.json"))
+    name = tracker.general_config_tracker._get_model_name(results["config"]["model_args"])
+    tracker.general_config_tracker.model_name = name
     samples = results.pop("samples")
     tracker.save_results_aggregated(results)
     for task, logged in samples.items():

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class FakeOpenAI:
-    """Records each request's body and answers with `reply(body)`."""
+    """Records each request's body and answers with `reply(body)`: a text or an HTTP status."""
 
     def __init__(self):
         self.bodies = []
@@ -18,6 +18,9 @@ class FakeOpenAI:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 fake.bodies.append(body)
                 text = fake.reply(body)
+                if isinstance(text, int):
+                    self.send_error(text)
+                    return
                 choice = {"index": 0, "text": text, "message": {"content": text}}
                 self.send_response(200)
                 self.send_header("Content-Type", "application/json")

@@ -26,6 +26,7 @@ from harness_ext.backends.hf.rows import Row
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
+from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import Edit, EditModule
 from harness_ext.modifiers.layout import Layout, find_layout, unwrap
 from harness_ext.modifiers.sites import ModelInfo
@@ -56,12 +57,14 @@ class HFBackend(GenericBackend):
         self._grammars: dict[tuple[int, ...], Grammars] = {}
 
     @classmethod
-    def arguments_for(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+    def build(
+        cls, model_class: Any, arguments: dict[str, Any], modifiers: Sequence[Modifier]
+    ) -> Any:
         arguments = {"max_batch_size": None} | arguments
         if arguments.get("device") in (None, "cuda:0") and not torch.cuda.is_available():
             accelerator = torch.accelerator.current_accelerator(check_available=True)
             arguments["device"] = accelerator.type if accelerator else "cpu"
-        return arguments
+        return super().build(model_class, arguments, modifiers)
 
     @cached_property
     def _layout(self) -> Layout:

@@ -10,6 +10,7 @@ import torch
 from llguidance import LLMatcher, LLTokenizer
 from llguidance.hf import from_tokenizer
 
+from harness_ext.backends.generic import JSON_SPACING
 from harness_ext.errors import UserError
 
 
@@ -23,11 +24,7 @@ class Grammars:
     def json(self, schema: Mapping[str, Any]) -> LLMatcher:
         if self._tokenizer.unk_token_id in self._tokenizer.encode('{"}', add_special_tokens=False):
             raise UserError("This model's tokenizer cannot write JSON. Drop the JSON constraint.")
-        # Fixed spacing: given the choice, a weak model writes white space to the last token.
-        grammar = LLMatcher.grammar_from_json_schema(
-            json.dumps(schema),
-            {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "},
-        )
+        grammar = LLMatcher.grammar_from_json_schema(json.dumps(schema), JSON_SPACING)
         return self._matcher(grammar)
 
     def regex(self, pattern: str) -> LLMatcher:

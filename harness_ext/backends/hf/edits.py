@@ -12,6 +12,7 @@ from torch import nn
 
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.errors import UserError
+from harness_ext.modifiers.affine import LOGITS, fold
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import (
     AddUnits,
@@ -61,7 +62,7 @@ def applying(layout: Layout, edits: Sequence[Edit]) -> Iterator[Callable[[], Non
                 else:
                     undo.enter_context(_changing(output.module, change, place, watch))
             elif isinstance(edit, BiasLogits | MaskLogits):
-                change = _logit_change(edit, layout.logits)
+                change = _logit_change(edit, layout)
                 undo.enter_context(_changing(layout.model, change, "of the logits", watch))
             elif isinstance(edit, EditModule):
                 before = _hook_counts(layout.model)
@@ -140,11 +141,9 @@ def _unit_change(edit: UnitEdit, output: Output) -> Change:
     return change
 
 
-def _logit_change(edit: BiasLogits | MaskLogits, logits: Output) -> Change:
+def _logit_change(edit: BiasLogits | MaskLogits, layout: Layout) -> Change:
     """For the whole model's result, since the LM head comes before any soft-capping."""
-    dense = np.zeros(logits.width)
-    dense[np.asarray(edit.tokens)] = edit.values if isinstance(edit, BiasLogits) else -np.inf
-    bias = _on(logits, dense, logits.dtype)
+    bias = _on(layout.logits, fold([edit], layout.info)[LOGITS][1], layout.logits.dtype)
 
     def change(result: Any) -> Any:
         result.logits = result.logits + bias

@@ -70,7 +70,7 @@ def read_respondents(
 
 
 def _places(values: NDArray[Any], item: str, codes: Mapping[int, int]) -> NDArray[np.int8]:
-    """Through a table with one slot for the negative codes, one for each code, and one for the rest."""
+    """Through a table whose first slot is for negative codes, and whose last is for high ones."""
     places = np.full(_HIGHEST_CODE + 3, _INVALID, np.int8)
     places[: 2 if item in _DROPS_ZERO else 1] = NO_ANSWER
     places[[code + 1 for code in codes]] = [

@@ -1,0 +1,1 @@
+"""Edits on stock vLLM. Only `engine`, `worker` and `placement` need it installed."""

@@ -1,0 +1,184 @@
+"""lm-eval's `vllm` model, with edits inside its workers and constraints on its requests."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
+from typing import Any
+from unittest import mock
+
+import torch
+
+from harness_ext.backends.generic import GENERATE, JSON_SPACING, Call, Finish, GenericBackend
+from harness_ext.backends.support import IN_MODEL
+from harness_ext.backends.vllm.checkpoint import describe
+from harness_ext.digest import folder_state
+from harness_ext.errors import UserError
+from harness_ext.modifiers.affine import LOGITS, fold
+from harness_ext.modifiers.contract import Modifier
+from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, UnitEdit
+from harness_ext.modifiers.sites import ModelInfo
+from harness_ext.text.reasoning import opens_reasoning
+
+_WORKER = "harness_ext.backends.vllm.worker.Worker"
+_REQUESTS_AT_A_TIME = 4096  # Enough to keep a GPU full; an interruption loses at most these.
+
+
+class VllmBackend(GenericBackend):
+    name = "vllm"
+
+    @classmethod
+    def build(
+        cls, model_class: Any, arguments: dict[str, Any], modifiers: Sequence[Modifier]
+    ) -> Any:
+        arguments = {name: value for name, value in arguments.items() if name != "device"}
+        if str(arguments.get("batch_size", 1)) == "1":  # What lm-eval passes when none is given.
+            arguments["batch_size"] = "auto"
+        if any({ConstrainJson, ConstrainRegex} & set(m.edit_types) for m in modifiers):
+            # The engine that `hf` uses too, so a pattern means the same on both.
+            given = arguments.get("structured_outputs_config", {})
+            arguments["structured_outputs_config"] = {**given, "backend": "guidance"}
+        if not (inside := [m for m in modifiers if IN_MODEL.intersection(m.edit_types)]):
+            return super().build(model_class, arguments, modifiers)
+        if "worker_cls" in arguments:
+            raise UserError(f"{inside[0].name} needs a worker class of its own. Drop worker_cls.")
+        # vLLM keys its compile cache on this. The values are not in the graph, only the sites.
+        plan = {"harness_ext": _plan(inside, arguments)}
+        arguments["additional_config"] = {**arguments.get("additional_config", {}), **plan}
+        with _our_engine():
+            return super().build(model_class, arguments | {"worker_cls": _WORKER}, modifiers)
+
+    @cached_property
+    def model_info(self) -> ModelInfo | None:
+        with suppress(UserError):  # Constraints and rewrites work on models that we cannot read.
+            return describe(self.lm.model_args["model"], self.lm.model_args).info
+        return None
+
+    def fingerprint(self) -> object:
+        """Includes the files of a local checkpoint, so one trained further is another model."""
+        lm = self.lm
+        folders = [
+            lm.model_args["model"],
+            *([lm.lora_request.lora_path] if lm.lora_request else []),
+        ]
+        ours = ("worker_cls", "additional_config", "structured_outputs_config", "edits", "hf_token")
+        return [
+            {name: value for name, value in lm.model_args.items() if name not in ours},
+            list(map(folder_state, folders)),
+            [getattr(lm._config, "_commit_hash", None), lm.add_bos_token, lm.think_end_token],
+        ]
+
+    @contextmanager
+    def applying(self, edits: Sequence[Edit]) -> Iterator[Callable[[], None]]:
+        maps = self._maps([edit for edit in edits if type(edit) in IN_MODEL])
+        if not maps:
+            yield lambda: None
+        elif self.lm.data_parallel_size > 1:
+            # lm-eval starts an engine in each Ray worker for each call, from these arguments.
+            with _our_engine(), mock.patch.dict(self.lm.model_args, edits=maps):
+                yield lambda: None
+        else:
+            self.lm.model.set_edits(maps)
+            try:
+                yield lambda: None
+            except BaseException:
+                # After Ctrl-C the engine may be busy or gone. The workers drop the edits first.
+                with suppress(Exception):
+                    self.lm.model.set_edits({})
+                raise
+            self.lm.model.set_edits({})
+
+    def _maps(self, edits: Sequence[Edit]) -> dict[str, Any]:
+        if not edits:
+            return {}
+        plan = self.lm.model_args.get("additional_config", {}).get("harness_ext")
+        if not plan or not self.model_info:
+            raise UserError(
+                "Edits go into vLLM before it compiles the model. Give the modifiers together "
+                "with base=vllm, not with an engine that is already running."
+            )
+        maps = {site.name: rows for site, rows in fold(edits, self.model_info).items()}
+        if unplanned := sorted(maps.keys() - plan["widths"].keys()):
+            raise UserError(
+                f"vLLM was started without an edit at {unplanned[0]}. Start it with this "
+                "modifier, and set the modifier's language option."
+            )
+        dtype = self._dtype()
+        for name, rows in maps.items():
+            if name != LOGITS.name and abs(rows).max() > torch.finfo(dtype).max:
+                raise UserError(f"The values for {name} overflow {dtype}. Use a wider dtype.")
+        return maps
+
+    def _dtype(self) -> torch.dtype:
+        if self.lm.data_parallel_size > 1:
+            return torch.float16  # There is no engine to ask, so the narrowest.
+        dtype: torch.dtype = self.lm.model.llm_engine.model_config.dtype
+        return dtype
+
+    def run(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
+        size = len(calls) if self.lm.data_parallel_size > 1 else _REQUESTS_AT_A_TIME
+        instances = [self._instance(kind, call) for call in calls]
+        for start in range(0, len(calls), size):
+            results = getattr(self.lm, kind)(instances[start : start + size])
+            for call, result in zip(calls[start : start + size], results, strict=True):
+                finish(call, result)
+
+    def close(self) -> None:
+        if engine := vars(self.lm).pop("model", None):
+            engine.llm_engine.engine_core.shutdown()
+
+    def _args(self, call: Call) -> tuple[Any, ...]:
+        from vllm.sampling_params import StructuredOutputsParams
+
+        if call.instance.request_type != GENERATE:
+            return call.args
+        prompt, generation = call.args
+        # Given neither do_sample nor a temperature, `hf` is greedy but vLLM would sample.
+        generation = {"do_sample": bool(generation.get("temperature"))} | generation
+        constraints = [StructuredOutputsParams(regex=pattern) for pattern in call.patterns]
+        if call.schema:
+            constraints.append(
+                StructuredOutputsParams(json={**call.schema, "x-guidance": JSON_SPACING})
+            )
+        if not constraints:
+            return prompt, generation
+        config = self.lm.model_args.get("structured_outputs_config", {})
+        if config.get("backend") != "guidance":
+            raise UserError("Give a modifier that constrains replies together with base=vllm.")
+        if len(constraints) > 1:
+            raise UserError("vLLM takes one constraint on a reply. Drop one, or use base=hf.")
+        if opens_reasoning(prompt) and not self.lm.model_args.get("reasoning_parser"):
+            raise UserError(
+                "The chat template opens reasoning, which vLLM would constrain too. "
+                "Set reasoning_parser in --model_args."
+            )
+        return prompt, generation | {"structured_outputs": constraints[0]}
+
+
+def _plan(modifiers: Sequence[Modifier], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Every site that the modifiers may edit, for any language."""
+    if "pretrained" not in arguments:
+        raise UserError("base=vllm needs pretrained=MODEL in --model_args.")
+    checkpoint, widths = describe(arguments["pretrained"], arguments), {}
+    for modifier in modifiers:
+        problems = []
+        for language in modifier.likely_languages:
+            try:
+                edits = modifier.checked_edits(checkpoint.info, language)
+            except UserError as problem:  # It may serve some languages and not others.
+                problems.append(problem)
+                continue
+            for edit in edits:
+                if isinstance(edit, UnitEdit):
+                    widths[edit.site.name] = checkpoint.info.width(edit.site)
+                elif type(edit) in IN_MODEL:
+                    widths[LOGITS.name] = checkpoint.info.vocab_size
+        if len(problems) == len(modifier.likely_languages):
+            raise problems[0]
+    return {"layers": checkpoint.layers, "widths": dict(sorted(widths.items()))}
+
+
+def _our_engine() -> AbstractContextManager[object]:
+    """lm-eval has no argument for the engine's class."""
+    from harness_ext.backends.vllm.engine import Engine
+
+    return mock.patch("lm_eval.models.vllm_causallms.LLM", Engine)

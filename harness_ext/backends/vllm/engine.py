@@ -1,0 +1,50 @@
+"""An engine whose edits are proved at start-up, and can change while it runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+from vllm import LLM, SamplingParams, TokensPrompt
+
+from harness_ext.errors import UserError
+from harness_ext.stats import Floats
+
+
+class Engine(LLM):
+    def __init__(self, *, edits: Mapping[str, Floats] | None = None, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        try:
+            self._prove_that_edits_fire(arguments["additional_config"]["harness_ext"]["widths"])
+        except BaseException:
+            self.llm_engine.engine_core.shutdown()
+            raise
+        self.set_edits(edits or {})
+
+    def set_edits(self, maps: Mapping[str, Floats]) -> None:
+        """By site, as `fold` gives them. Plain bytes need no insecure serialization."""
+        payload = {name: rows.astype(np.float32).tobytes() for name, rows in maps.items()}
+        self.collective_rpc("set_edits", args=(payload,))
+        if not self.reset_prefix_cache():
+            raise UserError("vLLM is still running other requests, so its edits cannot change.")
+
+    def _prove_that_edits_fire(self, widths: Mapping[str, int]) -> None:
+        """By the model's output, since no Python runs inside a compiled or captured graph."""
+        baseline = self._response({})
+        noise = abs(self._response({}) - baseline)
+        for name, width in tqdm(widths.items(), "Checking that each edit fires", delay=2):
+            # Uneven, because a norm or a softmax undoes a change that all units share.
+            wave = np.sin(np.arange(width)) / 2
+            if abs(self._response({name: np.stack([0.5 + wave, wave])}) - baseline) <= 4 * noise:
+                raise UserError(
+                    f"An edit at {name} has no effect on vLLM, so the results would be the "
+                    "unmodified model's. Use base=hf."
+                )
+
+    def _response(self, maps: Mapping[str, Floats]) -> float:
+        self.set_edits(maps)
+        vocabulary = self.llm_engine.model_config.get_vocab_size()
+        prompt = TokensPrompt(prompt_token_ids=[n * vocabulary // 16 for n in range(1, 8)])
+        settings = SamplingParams(temperature=0, max_tokens=1, logprobs=5, detokenize=False)
+        (result,) = self.generate([prompt], settings, use_tqdm=False)
+        return float(sum(entry.logprob for entry in result.outputs[0].logprobs[0].values()))

@@ -1,0 +1,160 @@
+"""Where each site's units are in one worker's share of vLLM's fused and sharded layers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from vllm.model_executor.layers.linear import ColumnParallelLinear, LinearBase, RowParallelLinear
+from vllm.model_executor.models.utils import PPMissingLayer
+
+from harness_ext.backends.vllm.operations import Affine, EditedActivation, edit_output
+from harness_ext.errors import UserError
+from harness_ext.modifiers.affine import LOGITS
+from harness_ext.modifiers.layout import ACTIVATION
+from harness_ext.modifiers.sites import Site
+
+_GATED = {"SiluAndMul", "GeluAndMul"}
+# Fused in transformers too, with their parts in vLLM's order. Others interleave the heads.
+_FUSED_ALIKE = {"c_attn", "qkv_proj", "gate_up_proj"}
+_WRAPPERS = {"model", "transformer", "gpt_neox"}
+
+
+@dataclass(frozen=True)
+class Share:
+    """The units of a site that this worker computes."""
+
+    affine: Affine
+    local: slice
+    """Where they are in the module's output."""
+    units: Any
+    """Which of the site's units they are."""
+    takes_shift: bool = True
+    """False on all but one of the workers whose outputs are summed later."""
+
+
+@dataclass
+class Placement:
+    model: Any
+    layers: str
+    device: torch.device
+    dtype: torch.dtype
+    _modules: dict[str, nn.Module] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._modules = {_bare(path): module for path, module in self.model.named_modules()}
+
+    def place(self, widths: Mapping[Site, int]) -> dict[Site, Share]:
+        """Put an operation at each site that is in this pipeline stage."""
+        shares = {}
+        for site, width in widths.items():
+            place = site.name.partition(":")[2]
+            path = _bare(place if site.kind == "linear" else f"{self.layers}.{place}")
+            if site == LOGITS:
+                shares[site] = self._logits(width)
+            elif not self._is_in_another_stage(path):
+                kinds = {"linear": self._linear, "mlp": self._mlp, "residual": self._residual}
+                if (share := kinds[site.kind](path, width)) is None:
+                    raise UserError(
+                        f"vLLM computes {site} in a way that we cannot edit. Use base=hf."
+                    )
+                shares[site] = share
+        return shares
+
+    def _is_in_another_stage(self, path: str) -> bool:
+        parts = path.split(".")
+        outer = (self._modules.get(".".join(parts[: n + 1])) for n in range(len(parts)))
+        return any(isinstance(module, PPMissingLayer) for module in outer)
+
+    def _linear(self, path: str, width: int) -> Share | None:
+        parent, _, name = path.rpartition(".")
+        part = None
+        for fused, names in getattr(self.model, "packed_modules_mapping", {}).items():
+            if path not in self._modules and name in names and len(names) > 1:
+                path, part = f"{parent}.{fused}", names.index(name)
+        module = self._modules.get(path)
+        layer = getattr(module, "base_layer", module)  # Inside a LoRA wrapper.
+        if module is None or not isinstance(layer, LinearBase):
+            return None
+        if layer.skip_bias_add and layer.bias is not None:
+            return None
+        if name in ("q_proj", "k_proj") and hasattr(self.model, "permute_qk_weight_for_rotary"):
+            return None
+        if not isinstance(layer, ColumnParallelLinear):
+            is_partial = isinstance(layer, RowParallelLinear) and not layer.reduce_results
+            share = Share(
+                self._affine(module, width),
+                slice(None),
+                slice(None),
+                not (is_partial and layer.tp_rank),
+            )
+            return share if part is None and layer.output_size == width else None
+        return self._columns(module, layer, name, part, width)
+
+    def _columns(
+        self, module: Any, layer: Any, name: str, part: int | None, width: int
+    ) -> Share | None:
+        sizes = layer.output_partition_sizes
+        # With fewer key-value heads than workers, neighbours hold copies of one head.
+        copies = [1, *[getattr(layer, "num_kv_head_replicas", 1)] * (len(sizes) - 1)]
+        units, total = [], 0
+        for index in range(len(sizes)) if part is None else [part]:
+            units.append(
+                total + layer.tp_rank // copies[index] * sizes[index] + np.arange(sizes[index])
+            )
+            total += sizes[index] * layer.tp_size // copies[index]
+        gathers = layer.gather_output and layer.tp_size > 1
+        if total != width or gathers or (len(units) > 1 and name not in _FUSED_ALIKE):
+            return None
+        start, joined = sum(sizes[: part or 0]), np.concatenate(units)
+        return Share(self._affine(module, sum(sizes)), slice(start, start + len(joined)), joined)
+
+    def _mlp(self, path: str, width: int) -> Share | None:
+        found = [
+            (parent, name, child)
+            for parent in (self._modules[path].modules() if path in self._modules else ())
+            for name, child in parent.named_children()
+            if ACTIVATION.search(type(child).__name__)
+        ]
+        if len(found) != 1:
+            return None
+        parent, name, activation = found[0]
+        kind = type(activation).__name__
+        consumers = [m for m in parent.modules() if isinstance(m, RowParallelLinear)]
+        if [m.input_size for m in consumers] != [width] or ("And" in kind and kind not in _GATED):
+            return None
+        size = consumers[0].input_size_per_partition
+        affine, start = Affine(size, self.device, self.dtype), consumers[0].tp_rank * size
+        setattr(parent, name, EditedActivation(activation, affine, kind in _GATED))
+        return Share(affine, slice(None), slice(start, start + size))
+
+    def _residual(self, path: str, width: int) -> Share | None:
+        if (layer := self._modules.get(path)) is None:
+            return None
+        rows = [m for m in layer.modules() if isinstance(m, RowParallelLinear)]
+        if any(row.tp_size > 1 and not row.reduce_results for row in rows):
+            return None  # The layer may return partial sums, to which each worker would add.
+        return Share(self._affine(layer, width), slice(None), slice(None))
+
+    def _logits(self, width: int) -> Share:
+        affine, compute = Affine(width, self.device, self.dtype), self.model.compute_logits
+
+        def compute_and_edit(*args: Any, **kwargs: Any) -> Any:
+            logits = compute(*args, **kwargs)
+            return None if logits is None else logits + affine.shift
+
+        self.model.compute_logits = compute_and_edit
+        return Share(affine, slice(None), slice(None))
+
+    def _affine(self, module: nn.Module, width: int) -> Any:
+        """One for each module, whichever of its fused parts are edited."""
+        if not hasattr(module, "harness_ext"):
+            edit_output(module, Affine(width, self.device, self.dtype))
+        return module.harness_ext
+
+
+def _bare(path: str) -> str:
+    """transformers and vLLM nest the same layers in different wrappers."""
+    return ".".join(part for part in path.split(".") if part not in _WRAPPERS)

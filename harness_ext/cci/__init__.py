@@ -1,0 +1,1 @@
+"""The Conceptual Cultural Index (Ohashi and Iyatomi): data, prompts, parsing and scoring."""

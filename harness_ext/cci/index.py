@@ -1,0 +1,63 @@
+"""From a statement's replies to its index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from harness_ext.cci.raters import Direct, Rater
+from harness_ext.errors import UserError
+from harness_ext.stats import Floats, known, mean_of_known
+from harness_ext.text.pairs import Reason
+
+
+def cci(generality: Floats, target: int) -> Floats:
+    """The target's generality less the mean of the others', along the last axis."""
+    others = mean_of_known(np.delete(generality, target, axis=-1), axis=-1)
+    return np.asarray(generality[..., target] - others)
+
+
+@dataclass(frozen=True)
+class Rating:
+    """One statement's samples. Whatever no sample gives is None."""
+
+    rater: Rater
+    samples: Floats
+    """A row for each sample that counts, and a column for each of the rater's keys."""
+    missing: tuple[Reason, ...]
+    """Why each of the others does not."""
+
+    @classmethod
+    def of(cls, rater: Rater, text: str, replies: Sequence[tuple[str, bool]]) -> Self:
+        """Each reply comes with whether it starts in reasoning."""
+        # A reply may quote the statement, whose own braces and numbers are no answer.
+        quoted = text if any(mark in text for mark in "{}[]") and len(text) > 1 else ""
+        read = [rater.read(reply.replace(quoted, ""), reasons) for reply, reasons in replies]
+        samples = [values for values in read if not isinstance(values, Reason)]
+        missing = tuple(reason for reason in read if isinstance(reason, Reason))
+        return cls(rater, np.reshape(samples, (len(samples), len(rater.keys))), missing)
+
+    @property
+    def generality(self) -> dict[str, float | None]:
+        return dict(zip(self.rater.keys, map(known, mean_of_known(self.samples, 0)), strict=True))
+
+    def score(self, target: str | None = None) -> float | None:
+        """The CCI, or the direct rating. By default for the first target."""
+        return known(float(self._scores(mean_of_known(self.samples, 0), target)))
+
+    def spread(self, target: str | None = None) -> float | None:
+        """The standard deviation of the samples' own scores."""
+        return (
+            float(self._scores(self.samples, target).std(ddof=1)) if len(self.samples) > 1 else None
+        )
+
+    def _scores(self, values: Floats, target: str | None) -> Floats:
+        if isinstance(self.rater, Direct):
+            return values[..., 0]
+        cultures = self.rater.cultures
+        place = cultures.find(target or cultures.targets[0])
+        if place is None or cultures.names[place] not in cultures.targets:
+            raise UserError(f"{target} is not a target. Give one of {', '.join(cultures.targets)}.")
+        # Rounding keeps equal ratings tied, whatever the order of the sum.
+        return cci(values, place).round(12)

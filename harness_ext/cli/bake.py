@@ -1,0 +1,29 @@
+"""`harness-ext bake`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from harness_ext.cli.arguments import add_json
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model_args",
+        required=True,
+        metavar="pretrained=M,modifiers=NAME,NAME.language=ja,...",
+        help="as for lm_eval --model ext",
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
+    add_json(parser)
+    parser.set_defaults(run=_bake)
+
+
+def _bake(arguments: argparse.Namespace) -> None:
+    from harness_ext.harness.baking import bake_checkpoint
+
+    record = bake_checkpoint(arguments.model_args, arguments.output)
+    if arguments.json:
+        print(json.dumps({"folder": str(arguments.output)} | record))
+    else:
+        print(f"Wrote {arguments.output}. Load it as any checkpoint, with no modifier.")

@@ -1,0 +1,41 @@
+"""`harness-ext leaderboard`."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from harness_ext.cli.arguments import add_json
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folders",
+        nargs="+",
+        type=Path,
+        metavar="folder",
+        help="holds results of `run` or lm_eval, or the output of `score --json` as NAME.json",
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="SITE")
+    parser.add_argument("--title", default="Leaderboard")
+    add_json(parser)
+    parser.set_defaults(run=_leaderboard)
+
+
+def _leaderboard(arguments: argparse.Namespace) -> None:
+    from harness_ext.report.site import build_site
+
+    board = build_site(arguments.folders, arguments.output, arguments.title)
+    for problem in board["problems"]:
+        print(f"harness-ext: {problem}", file=sys.stderr)
+    if arguments.json:
+        print(json.dumps(board))
+    else:
+        rows = {
+            row["label"]
+            for table in board["boards"]
+            for row in table["rows"]
+            if not row["baseline"]
+        }
+        page = arguments.output / "index.html"
+        print(f"{len(rows)} rows in {len(board['boards'])} tables. Open {page}.")

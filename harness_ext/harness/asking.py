@@ -1,0 +1,68 @@
+"""Asking a harness model, in the same way from our tasks and from our commands."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from lm_eval.models.utils import normalize_gen_kwargs
+
+from harness_ext.backends.limits import count_tokens, excess_tokens
+
+# A chat model ends its own turn, and any real stop text could cut its reasoning short. Some APIs
+# refuse an empty list.
+_CHAT_STOP = "<|endoftext|>"
+_TAKES_A_SEED = {"lm_eval.models.openai_completions", "lm_eval.models.vllm_causallms"}
+_DEFAULT_SEED = 1234
+
+
+def frame(text: str, chat_template: Callable[..., Any] | None, system: str | None = None) -> Any:
+    if chat_template is None:
+        return f"{system}\n\n{text}" if system else text
+    messages = [{"role": "system", "content": system}] if system else []
+    return chat_template([*messages, {"role": "user", "content": text}])
+
+
+def own_chat_template(model: Any) -> Callable[..., Any] | None:
+    is_chat_api = any("Chat" in cls.__name__ for cls in type(unwrapped(model)).__mro__)
+    has_template = getattr(getattr(model, "tokenizer", None), "chat_template", None)
+    return model.apply_chat_template if is_chat_api or has_template else None
+
+
+def unwrapped(model: Any) -> Any:
+    """The harness model inside lm-eval's cache and inside `ext`."""
+    model = vars(model).get("lm", model) if model else None
+    return getattr(model, "base", model)
+
+
+def generation_settings(
+    given: Mapping[str, Any], new_tokens: int, plain_stop: str, chat: bool
+) -> dict[str, Any]:
+    generation = dict(normalize_gen_kwargs(dict(given), new_tokens))
+    return generation | {"until": generation["until"] or [_CHAT_STOP if chat else plain_stop]}
+
+
+def for_sample(model: Any, generation: Mapping[str, Any], sample: int) -> dict[str, Any]:
+    """A seed for each sample where one seed would serve them all: on APIs and vLLM's replicas."""
+    base, settings = unwrapped(model), dict(generation)
+    source = getattr(base, "_create_payload", None) or getattr(base, "_model_generate", None)
+    if settings["do_sample"] and getattr(source, "__module__", None) in _TAKES_A_SEED:
+        settings["seed"] = int(settings.get("seed", getattr(base, "_seed", _DEFAULT_SEED))) + sample
+    return settings
+
+
+def excess_of(model: Any, request: Instance) -> int:
+    """How many tokens too long the request is, once any modifiers have rewritten it."""
+    modified = getattr(model, "modified_args", None)
+    prompt, second = modified(request) if modified else request.args
+    new_tokens = len(second) if isinstance(second, str) else second["max_gen_toks"]
+    return excess_tokens(model, prompt, new_tokens)
+
+
+def reasoning_was_removed(model: Any, reply: object, budget: int) -> bool:
+    """With `think_end_token`, lm-eval removes finished reasoning but returns unfinished.
+
+    Only length tells the two apart: unfinished reasoning has used up the token budget.
+    """
+    if not isinstance(reply, str) or not getattr(model, "think_end_token", None):
+        return False
+    return (count_tokens(model, reply) or 0) < 0.9 * budget

@@ -1,0 +1,42 @@
+"""Which of a model's arguments are secret, and which shape its replies."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_SECRET_NAME = re.compile(
+    r"(^|[_.-])((api)?key|secret|password|headers?|authorization)$"
+    r"|(^|\.)((hf|auth|access|api|bearer)_)?token$",
+    re.IGNORECASE,
+)
+_NO_EFFECT_ON_REPLIES = {"batch_size", "max_batch_size", "num_concurrent", "max_retries", "timeout"}
+_IN_A_URL = re.compile(r"(?<=://)[^/\s@]+@|\?[^\s?=]+=\S*")
+
+
+def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _clean(value) for name, value in arguments.items() if not _SECRET_NAME.search(name)
+    }
+
+
+def shaping_replies(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in without_secrets(arguments).items() if k not in _NO_EFFECT_ON_REPLIES}
+
+
+def scrub(message: str, arguments: Mapping[str, Any]) -> str:
+    """Another library's error, without any of the secrets among these arguments."""
+    for name, value in arguments.items():
+        for secret in value.values() if isinstance(value, Mapping) else [value]:
+            if secret and _SECRET_NAME.search(name):
+                message = message.replace(str(secret), "***")
+    return _IN_A_URL.sub("", message)
+
+
+def _clean(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return without_secrets({str(name): item for name, item in value.items()})
+    return (
+        _IN_A_URL.sub("", value)
+        if isinstance(value, str) and re.match("https?://", value)
+        else value
+    )

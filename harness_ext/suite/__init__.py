@@ -1,0 +1,1 @@
+"""`harness-ext run`: models by modifiers by tasks."""

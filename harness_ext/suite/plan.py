@@ -1,0 +1,215 @@
+"""A suite's cells, each checked and counted before any model loads."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from lm_eval.tasks import TaskManager
+
+from harness_ext.backends.selection import backend_for
+from harness_ext.backends.support import SUPPORTED
+from harness_ext.digest import digest, folder_state
+from harness_ext.errors import UserError, suggest
+from harness_ext.harness.arguments import split_arguments
+from harness_ext.harness.model import model_class_of
+from harness_ext.harness.stack import acts_on
+from harness_ext.harness.task import ReplyTask
+from harness_ext.model_args import shaping_replies
+from harness_ext.modifiers.contract import FittedModifier, Modifier, hash_files
+from harness_ext.options import split_names
+from harness_ext.report.runs import OUR_TASKS
+from harness_ext.suite.file import Suite, TaskEntry
+from harness_ext.text.languages import language_code
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    base: str
+    arguments: dict[str, Any]
+    modifier_options: dict[str, Any]
+    """Such as its own artefact. Each goes to the stacks that have that modifier."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A task entry, with the requests that it makes of a model of any length."""
+
+    entry: TaskEntry
+    requests: Sequence[Instance]
+    key: str
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    model: Model
+    modifiers: Sequence[Modifier]
+    acting: Sequence[Modifier]
+    """Those that the task gives something to act on."""
+    job: Job
+    folder: Path
+    skipped: str | None
+
+    @property
+    def row(self) -> str:
+        return " + ".join([self.model.name, *(modifier.name for modifier in self.modifiers)])
+
+    def is_finished(self) -> bool:
+        """The folder appears whole or not at all, but may have been damaged since."""
+        with suppress(OSError, ValueError, StopIteration):
+            return bool(json.loads(next(self.folder.glob("results_*.json")).read_bytes()))
+        return False
+
+
+def plan(suite: Suite, output: Path) -> list[Cell]:
+    jobs = list(map(_job, suite.task_entries()))
+    cells: dict[Path, Cell] = {}
+    for model in map(_model, suite.models):
+        unused = set(model.modifier_options)
+        for stack in suite.modifiers:
+            modifiers = _modifiers(model, stack)
+            unused -= {key for key in unused for m in modifiers if key.startswith(f"{m.name}.")}
+            for job in _jobs_of(stack, jobs):
+                cell = _cell(model, modifiers, job, suite.chat_template, output)
+                cells.setdefault(cell.folder, cell)
+        if unused:
+            raise UserError(
+                f"{model.name} sets {min(unused)}, but no entry of `modifiers` uses it."
+            )
+    for model in dict.fromkeys(cell.model for cell in cells.values() if not cell.is_finished()):
+        _check_that_it_exists(model)
+    return list(cells.values())
+
+
+def task_manager(entry: TaskEntry) -> Any:
+    return _manager(not entry.task.startswith(OUR_TASKS), json.dumps(entry.metadata, default=str))
+
+
+@cache
+def _manager(stock: bool, metadata: str) -> Any:
+    """Indexing the stock tasks takes seconds."""
+    return TaskManager(include_defaults=stock, metadata=json.loads(metadata))
+
+
+def _job(entry: TaskEntry) -> Job:
+    manager, requests, options = task_manager(entry), [], []
+    if entry.task not in manager.all_tasks:
+        raise UserError(f"{entry.task} is not a task. {suggest(entry.task, manager.all_tasks)}")
+    try:
+        tasks = manager.load(entry.task)["tasks"].values()
+    except UserError:
+        raise
+    except Exception as error:  # A stock task downloads its data here.
+        raise UserError(f"Cannot load {entry.task}: {type(error).__name__}: {error}") from None
+    for task in tasks:
+        if isinstance(task, ReplyTask):
+            task.options.parse(
+                entry.task, {k: v for k, v in entry.metadata.items() if k != "max_gen_toks"}
+            )
+            task.set_config("generation_kwargs", entry.gen_kwargs, update=True)
+            options.append([task.VERSION, hash_files(task.options.model_dump())])
+        else:
+            task.set_config("num_fewshot", 0)  # Examples change no count.
+        task.build_all_requests(limit=entry.limit)
+        requests += task.instances
+    key = digest([entry.model_dump(), options, [request.args[0] for request in requests]], 32)
+    return Job(entry, requests, key)
+
+
+def _model(entry: dict[str, Any]) -> Model:
+    arguments = {key: value for key, value in entry.items() if "." not in key}
+    name, base = arguments.pop("name", None), str(arguments.pop("base", "hf"))
+    if misplaced := arguments.keys() & {"modifiers", "model_args"}:
+        raise UserError(
+            f"A model has `{min(misplaced)}`. Give its arguments as keys of their own, and "
+            "modifiers in the suite's `modifiers`."
+        )
+    split_arguments(arguments)
+    if base in ("hf", "vllm") and not arguments.get("pretrained"):
+        raise UserError(
+            f"A model on {base} needs `pretrained`. For an API, set `base` and `model`."
+        )
+    name = name or arguments.get("peft") or arguments.get("pretrained") or arguments.get("model")
+    options = {key: value for key, value in entry.items() if "." in key}
+    return Model(str(name or base), base, arguments, options)
+
+
+def _modifiers(model: Model, stack: dict[str, Any]) -> list[Modifier]:
+    names = [name for name in split_names(stack.get("modifiers")) if name.lower() != "none"]
+    own = {k: v for k, v in model.modifier_options.items() if k.partition(".")[0] in names}
+    if unknown := {key for key in stack if "." not in key} - {"modifiers", "plugins", "tasks"}:
+        raise UserError(
+            f"An entry of `modifiers` has `{min(unknown)}`. Write an option as NAME.option."
+        )
+    modifiers, _ = split_arguments(stack | own | {"modifiers": names})
+    supported = SUPPORTED[backend_for(model_class_of(model.base)).name]
+    for modifier in modifiers:
+        modifier.require(supported, model.base)
+    return modifiers
+
+
+def _jobs_of(stack: dict[str, Any], jobs: Sequence[Job]) -> list[Job]:
+    named, known = split_names(stack.get("tasks")), [job.entry.task for job in jobs]
+    if unknown := [name for name in named if name not in known]:
+        raise UserError(
+            f"{unknown[0]} is not among the suite's tasks. {suggest(unknown[0], known)}"
+        )
+    return [job for job in jobs if not named or job.entry.task in named]
+
+
+def _cell(model: Model, modifiers: Sequence[Modifier], job: Job, chat: bool, output: Path) -> Cell:
+    languages = {request.doc.get("target_language") for request in job.requests}
+    acting, skipped = [], None
+    for modifier in modifiers:
+        if modifier.follows_task_language and None in languages:
+            skipped = f"the task declares no language, and {modifier.name}.language is not set"
+            continue
+        if isinstance(modifier, FittedModifier):
+            for language in [modifier.language] if modifier.language else languages:
+                modifier.artefact.check_language(language_code(language))
+        if _may_act(modifier, job.requests):
+            acting.append(modifier)
+    if modifiers and not acting:
+        skipped = skipped or "the task gives its modifiers nothing to act on"
+    weights = [folder_state(model.arguments.get(name)) for name in ("pretrained", "peft")]
+    identities = [modifier.describe()["identity"] for modifier in modifiers]
+    key = digest([model.base, shaping_replies(model.arguments), weights, identities, job.key, chat])
+    stack = "+".join(modifier.name for modifier in modifiers) or "none"
+    folder = output / _slug(model.name) / _slug(stack) / f"{_slug(job.entry.task)}-{key}"
+    return Cell(model, modifiers, acting, job, folder, skipped)
+
+
+def _may_act(modifier: Modifier, requests: Sequence[Instance]) -> bool:
+    with suppress(UserError):  # Its edits need the model, so they act inside it on any request.
+        edits = modifier.checked_edits(None, requests[0].doc.get("target_language"))
+        return any(acts_on(edit, request) for request in requests for edit in edits)
+    return True
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w.+-]+", "__", name).strip("._")[-100:] or "model"
+
+
+def _check_that_it_exists(model: Model) -> None:
+    if model.base not in ("hf", "vllm") or model.arguments.keys() & {"gguf_file", "config_format"}:
+        return
+    from transformers.utils.hub import cached_file
+
+    given = {
+        k: v
+        for k, v in model.arguments.items()
+        if k in ("revision", "subfolder", "token", "cache_dir")
+    }
+    try:
+        cached_file(str(model.arguments["pretrained"]), "config.json", **given)
+    except (OSError, ValueError):
+        raise UserError(
+            f"Cannot find the model {model.arguments['pretrained']}. Check its name, your access "
+            "to it, and that huggingface.co is in reach."
+        ) from None

@@ -1,0 +1,2 @@
+task: cci_direct
+class: !function harness_ext.tasks.cci.rating.CciDirect

@@ -1,0 +1,2 @@
+task: cci_generality
+class: !function harness_ext.tasks.cci.rating.CciGenerality

@@ -1,0 +1,31 @@
+"""A stand-in model, of adjustable quality, for every one of our tasks."""
+
+import hashlib
+import json
+import re
+
+import numpy as np
+
+from harness_ext.cci.statements import load_statements
+
+SPECIFIC = {s.text for target in ("Japan", "Germany") for s in load_statements(target) if s.label}
+
+
+def reply(body, quality=0.7, suffix=""):
+    """An OpenAI-style request's reply, which depends on the model's name and the prompt."""
+    prompt = body["messages"][-1]["content"]
+    rng = np.random.default_rng(
+        list(hashlib.sha256(f"{body['model']}{body['messages']}".encode()).digest())
+    )
+    if "\nStatement: " in prompt:
+        is_specific = prompt.partition("\nStatement: ")[2].removesuffix("\nAnswer:") in SPECIFIC
+        ratings = {key: round(rng.random() / 2, 2) for key in re.findall(r'"([^"]+)": \?', prompt)}
+        for target in ratings.keys() & {"Japan", "Germany", "specificity"}:
+            ratings[target] += is_specific * quality / 2
+        return json.dumps(ratings)
+    if '%"}' in prompt:
+        keys = [line.partition(". ")[0] for line in prompt.rsplit("\n\n", 1)[1].splitlines()[1:-1]]
+        shares = rng.dirichlet([0.3 + 20 * quality**2] * len(keys))
+        return json.dumps(dict(zip(keys, (100 * shares).round(1), strict=True))) + suffix
+    japanese = rng.random() < quality
+    return "これは日本語で書かれた答えです。" if japanese else "This answer is written in English."
