@@ -25,7 +25,7 @@ demo: $(INSTALLED)
 	@$(BIN)/harness-ext score wvs "$$(ls -t $(DEMO_RESULTS)/*/samples_wvs_align_*.jsonl | head -n 1)"
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 # vLLM's CUDA wheel, run on the CPU. It caps transformers, so it has an environment of its own.
 $(VLLM_VENV)/.installed: pyproject.toml tests/vllm_cpu/overrides.txt
@@ -54,3 +54,4 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache

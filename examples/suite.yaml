@@ -1,4 +1,4 @@
-# About ten minutes on two CPU cores:
+# About six minutes on two CPU cores:
 #   harness-ext run examples/suite.yaml && harness-ext leaderboard results/suite -o site
 models:
   - name: SmolLM2-135M

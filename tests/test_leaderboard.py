@@ -171,7 +171,7 @@ def test_names_stay_text_and_no_key_or_path_gets_out(site, results):
         assert f"'{NAME}" in [row["model"] for row in csv.DictReader(file)]
     tokens = MarkdownIt().enable("table").parse((site / "leaderboard.md").read_text())
     inline = [child for token in tokens for child in token.children or ()]
-    assert {child.type for child in inline} == {"text"}
+    assert {child.type for child in inline} == {"text", "code_inline"}
     assert NAME in [child.content for child in inline]
     assert r"*a\_b* \textbackslash{}input\{x\} 50\%" in (site / "leaderboard.tex").read_text()
 

@@ -54,6 +54,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        remedy = "Check the path and the disk's free space, and run this again."
+        print(f"harness-ext: {error.strerror or error}{place}. {remedy}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
+        resumes = " Run it again to resume." if getattr(arguments, "resumes", False) else ""
+        print(f"\nharness-ext: interrupted.{resumes}", file=sys.stderr)
         return 130
     return 0

@@ -47,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="where replies are kept, to resume and to reuse (default: NAME.ratings.jsonl)",
     )
     add_json(parser)
-    parser.set_defaults(run=_cci)
+    parser.set_defaults(run=_cci, resumes=True)
 
 
 def _cci(arguments: argparse.Namespace) -> None:

@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _logitflow(arguments: argparse.Namespace) -> None:
-    from harness_ext.files import check_output
+    from harness_ext.files import check_output, replacing, write_text
     from harness_ext.formatting import number, table
     from harness_ext.modifiers.corpus import load_corpus
 
@@ -53,8 +53,9 @@ def _logitflow(arguments: argparse.Namespace) -> None:
     lm, chat = load_ext(arguments.model_args), not arguments.no_chat_template
     flow = logitflow(lm, tasks, corpus, arguments.limit, arguments.top_k, chat)
     data = arguments.output.with_suffix(".json")
-    data.write_text(json.dumps(flow), encoding="utf-8")
-    draw(flow, arguments.output)
+    write_text(data, json.dumps(flow))
+    with replacing(arguments.output) as picture:
+        draw(flow, picture)
     if arguments.json:
         print(json.dumps(flow))
         return

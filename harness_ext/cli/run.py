@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--dry-run", "--dry_run", action="store_true", help="only check it and count its requests"
     )
     add_json(parser)
-    parser.set_defaults(run=_run)
+    parser.set_defaults(run=_run, resumes=True)
 
 
 def _run(arguments: argparse.Namespace) -> None:

@@ -1,7 +1,6 @@
 """The lm-eval run that is calling us."""
 
 import inspect
-import logging
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +8,6 @@ from types import TracebackType
 from typing import Any
 
 from harness_ext.errors import UserError
-
-# lm-eval's command shows only the messages of loggers below its own.
-logger = logging.getLogger("lm_eval.harness_ext")
 
 
 @dataclass(frozen=True)

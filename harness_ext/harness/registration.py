@@ -6,9 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from harness_ext import tasks
-
-TASK_FOLDER = Path(tasks.__file__).parent.resolve()
+TASK_FOLDER = (Path(__file__).parents[1] / "tasks").resolve()
 _QUICK_TO_LOAD = ("cci_", "wvs_")
 
 

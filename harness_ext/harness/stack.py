@@ -9,7 +9,8 @@ from lm_eval.api.instance import Instance
 from harness_ext.backends.generic import GENERATE, Call, GenericBackend
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
-from harness_ext.harness.evaluation import current_evaluation, logger
+from harness_ext.harness.evaluation import current_evaluation
+from harness_ext.logger import logger
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, Request, RewriteRequest
 

@@ -17,9 +17,9 @@ from harness_ext.errors import UserError
 from harness_ext.harness.asking import excess_of, frame, generation_settings, reasoning_was_removed
 from harness_ext.harness.evaluation import (
     current_evaluation,
-    logger,
     show_user_errors_without_traceback,
 )
+from harness_ext.logger import logger
 from harness_ext.logs import take_result
 from harness_ext.options import Options
 from harness_ext.text.reasoning import opens_reasoning

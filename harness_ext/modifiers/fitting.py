@@ -1,6 +1,5 @@
 """Running a fitter on a model and a corpus."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 from harness_ext.backends.hf.edits import applying
 from harness_ext.errors import UserError
 from harness_ext.files import check_output
+from harness_ext.logger import logger
 from harness_ext.modifiers.artefacts import Artefact, Record
 from harness_ext.modifiers.capture import Activations, Pass, capture, pad
 from harness_ext.modifiers.contract import Fitter
@@ -22,8 +22,6 @@ from harness_ext.modifiers.spill import Spill
 from harness_ext.modifiers.team import Team
 
 MAX_TEXT_TOKENS = 1024
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

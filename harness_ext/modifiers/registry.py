@@ -1,7 +1,6 @@
 """Finding plugins, and building modifiers from a user's arguments."""
 
 import importlib.util
-import logging
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,11 +14,10 @@ import pluggy
 from harness_ext import hookspecs
 from harness_ext.digest import digest
 from harness_ext.errors import UserError, suggest
+from harness_ext.logger import logger
 from harness_ext.modifiers.contract import Fitter, Modifier
 
 PluginClass = TypeVar("PluginClass", Modifier, Fitter)
-
-logger = logging.getLogger(__name__)
 
 
 class Registry:

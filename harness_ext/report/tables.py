@@ -19,7 +19,7 @@ def as_markdown(title: str, boards: Sequence[Board]) -> str:
         for caption, headers, rows in _sections(board):
             cells = [[_markdown(cell) for cell in row] for row in [headers, *rows]]
             parts += [caption, tabulate(cells[1:], cells[0], "github", disable_numparse=True)]
-        parts.append(f"Signature: {_markdown(board['signature'])}")
+        parts.append(f"Signature: `{_one_line(board['signature']).replace('`', '')}`")
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

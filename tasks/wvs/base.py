@@ -9,8 +9,8 @@ from typing import Any, ClassVar, TypeVar
 
 from harness_ext.digest import digest
 from harness_ext.errors import UserError, suggest
-from harness_ext.harness.evaluation import logger
 from harness_ext.harness.task import Doc, ReplyTask, asks_of
+from harness_ext.logger import logger
 from harness_ext.options import Names, Options
 from harness_ext.wvs.answers import Reply
 from harness_ext.wvs.conditions import Condition

@@ -6,8 +6,8 @@ from typing import Any
 from lm_eval.api.model import TemplateLM
 
 from harness_ext.harness.asking import unwrapped
-from harness_ext.harness.evaluation import logger
 from harness_ext.harness.task import Doc
+from harness_ext.logger import logger
 from harness_ext.options import Names
 from harness_ext.tasks.wvs.base import WvsOptions, WvsTask, choose, figure
 from harness_ext.wvs.answers import Reply

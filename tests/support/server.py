@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class FakeOpenAI:
-    """Records each request's body and answers with `reply(body)`: a text or an HTTP status."""
+    """Records each request's body and answers with `reply(body)`: a text, raw bytes or a status."""
 
     def __init__(self):
         self.bodies = []
@@ -25,7 +25,8 @@ class FakeOpenAI:
                 self.send_response(200)
                 self.send_header("Content-Type", "application/json")
                 self.end_headers()
-                self.wfile.write(json.dumps({"choices": [choice]}).encode())
+                is_raw = isinstance(text, bytes)
+                self.wfile.write(text if is_raw else json.dumps({"choices": [choice]}).encode())
 
             def log_message(self, *args):
                 pass

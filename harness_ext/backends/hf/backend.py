@@ -1,6 +1,5 @@
 """lm-eval's `hf` model, with edits inside it and our own generation loop."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, closing
@@ -26,12 +25,11 @@ from harness_ext.backends.hf.rows import Row
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
+from harness_ext.logger import logger
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import Edit, EditModule
 from harness_ext.modifiers.layout import Layout, find_layout, unwrap
 from harness_ext.modifiers.sites import ModelInfo
-
-logger = logging.getLogger("lm_eval.harness_ext")
 
 _MAX_ROWS = 256
 _NEEDS_PLAIN_DECODING = (
@@ -99,12 +97,15 @@ class HFBackend(GenericBackend):
         return applying(self._layout, inside) if inside else super().applying(edits)
 
     def run(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
-        ours = [call for call in calls if kind == GENERATE and self._decoding(call)]
+        ours: list[Call] = []
+        others: list[Call] = []
+        for call in calls:
+            (ours if kind == GENERATE and self._decoding(call) else others).append(call)
         if ours:
             with closing(self.rows(ours)) as rows:
                 for row in tqdm(rows, "Generating", len(ours), disable=self.lm.rank != 0):
                     finish(row.call, row.text())
-        if others := [call for call in calls if kind != GENERATE or not self._decoding(call)]:
+        if others:
             self._run_in_lm_eval(kind, others, finish)
 
     def rows(self, calls: Sequence[Call]) -> Generator[Row, None, None]:

@@ -1,6 +1,5 @@
 """The fast path: a shared prefix is computed once, and a finished row's slot is refilled."""
 
-import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,8 +15,7 @@ from harness_ext.backends.hf.decoding import Decoding
 from harness_ext.backends.hf.drafts import Drafts
 from harness_ext.backends.hf.prefixes import Tokens, common_length, prefix_groups
 from harness_ext.backends.hf.rows import Row
-
-logger = logging.getLogger(__name__)
+from harness_ext.logger import logger
 
 _MIN_PREFIX = 32  # A shorter one is cheaper to copy from row to row than to attend to apart.
 

@@ -11,7 +11,7 @@ function confusionView(rows) {
     const plain = row => rows.find(other => other.model === row.model && !other.modifiers.length);
     const pairs = rows.filter(row => row.modifiers.length && plain(row)).map(row => ({label: row.label, before: point(plain(row)), after: point(row)}));
     const x = field => measure(field, "replies in the wrong language", {scale: {zero: true}, axis: {format: "%"}});
-    const y = field => measure(field, hasReferences ? "content quality (ROUGE-L)" : "replies that are not degenerate");
+    const y = field => measure(field, hasReferences ? "content quality (ROUGE-L)" : "replies that are not degenerate", {scale: {zero: false, padding: 24}});
     const legend = {field: "modifiers", title: "modifiers", legend: {columns: isNarrow() ? 1 : 3}};
     const change = metric => ({
       title: metric,
@@ -30,12 +30,12 @@ function confusionView(rows) {
           },
           {
             data: {values: rows.length <= 16 ? rows.filter(row => !row.modifiers.length).map(row => ({...point(row), name: row.label.split("/").at(-1)})) : []},
-            mark: {type: "text", align: "right", dx: -10, dy: -8},
+            mark: {type: "text", align: {expr: "datum.nt_ratio < 0.3 ? 'left' : 'right'"}, dy: 16},
             encoding: {x: x("nt_ratio"), y: y("quality"), text: {field: "name"}},
           },
         ],
       }, 760),
-      note("Better is up and to the left. Broken text can look on target, so read `usable` too."),
+      note("Better is up and to the left. Broken text can look on target, so read the usable share too."),
       pairs.length > 0 && table("Before and after", [
         {title: "model", value: pair => pair.label},
         ...["usable", "nt_ratio", "degenerate", ...hasReferences ? ["rouge_l"] : []].map(change),

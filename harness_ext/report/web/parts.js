@@ -99,6 +99,7 @@ async function figure(caption, specification, maxWidth = Infinity) {
       font: "system-ui, sans-serif",
       view: {stroke: null},
       axis: {labelFontSize: 12, titleFontSize: 13, gridColor: "#eaeef2"},
+      axisQuantitative: {tickCount: isNarrow() ? 4 : 7},
       legend: {orient: "bottom", labelFontSize: 12, titleFontSize: 13, labelLimit: pageWidth() - 60},
     },
     ...specification,

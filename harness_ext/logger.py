@@ -1,0 +1,6 @@
+"""Where our messages go."""
+
+import logging
+
+# lm-eval's command shows only the messages of loggers below its own.
+logger = logging.getLogger("lm_eval.harness_ext")

@@ -1,0 +1,116 @@
+"""Finished work survives a fault, and the message says what to do."""
+
+import csv
+import json
+import socket
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import requests
+from support import stand_in
+
+from harness_ext.cli import main
+
+API = "local-chat-completions"
+
+
+@pytest.fixture
+def cci(server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("in.txt").write_text("\n".join(f"Sentence {number}." for number in range(6)))
+
+    def run(more="", url=server.chat_args["base_url"]):
+        arguments = ["--model", API, "--model_args", f"model=m,base_url={url},max_retries=1{more}"]
+        code = main(["cci", "--file", "in.txt", "--target", "Japan", "--repeats", "1", *arguments])
+        return code, capsys.readouterr().err.splitlines()[-1]
+
+    return run
+
+
+def scores():
+    with Path("in.cci.csv").open(encoding="utf-8-sig") as file:
+        return [row["cci"] for row in csv.DictReader(file)]
+
+
+@pytest.mark.parametrize("concurrency", ["", ",num_concurrent=2"])
+@pytest.mark.parametrize("status", [429, 500])
+def test_a_failing_server(cci, server, status, concurrency):
+    server.reply = lambda body: status if len(server.bodies) > 4 else stand_in.reply(body)
+    code, message = cci(concurrency)
+    assert code == 1
+    assert f"HTTP {status}" in message
+    assert "run this again" in message
+    kept = len(Path("in.ratings.jsonl").read_text().splitlines())
+    server.reply, server.bodies = stand_in.reply, []
+    assert cci(concurrency)[0] == 0
+    assert all(scores())
+    assert len(server.bodies) == 6 - kept <= 4
+
+
+def test_null_content_and_half_a_reply_are_missing_not_zero(cci, server):
+    replies = iter([None, '{"Argentina": 0.1, "Japan": 0.'])
+    server.reply = lambda body: next(replies, stand_in.reply(body))
+    code, message = cci()
+    assert (code, scores().count("")) == (0, 2)
+    assert "1 empty" in message
+    assert "1 cut_off" in message
+    cci()
+    assert (scores().count(""), len(server.bodies)) == (1, 7)
+
+
+def test_half_an_http_body(cci, server):
+    server.reply = lambda body: b'{"choices": [{"index": 0, "mess'
+    assert "server failed (JSONDecodeError)" in cci()[1]
+
+
+def test_a_body_without_choices_is_no_score(cci, server):
+    server.reply = lambda body: json.dumps({"error": "overloaded"}).encode()
+    assert cci()[0] == 1
+
+
+def test_no_server(cci):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        code, message = cci(url=f"http://127.0.0.1:{closed.getsockname()[1]}/?key=secret")
+    assert code == 1
+    assert "ConnectionError" in message
+    assert "secret" not in message
+
+
+def test_ctrl_c(cci, server):
+    server.reply, post = stand_in.reply, requests.post
+
+    def interrupted(*args, **kwargs):
+        if len(server.bodies) == 3:
+            raise KeyboardInterrupt
+        return post(*args, **kwargs)
+
+    with mock.patch("requests.post", interrupted):
+        assert cci() == (130, "harness-ext: interrupted. Run it again to resume.")
+    assert cci()[0] == 0
+    assert len(server.bodies) == 6
+
+
+def test_a_full_disk_keeps_the_ratings_and_the_earlier_output(cci, server):
+    server.reply = stand_in.reply
+    Path("in.cci.csv").write_text("earlier")
+    with mock.patch.object(Path, "write_bytes", side_effect=OSError(28, "No space left on device")):
+        code, message = cci()
+    assert code == 1
+    assert "No space left on device. Free some space" in message
+    assert Path("in.cci.csv").read_text() == "earlier"
+    assert sorted(path.name for path in Path().iterdir()) == [
+        "in.cci.csv",
+        "in.ratings.jsonl",
+        "in.txt",
+    ]
+    assert cci()[0] == 0
+    assert len(server.bodies) == 6
+
+
+def test_a_truncated_artefact(tmp_path, neurons_path, capsys):
+    (tmp_path / "half").write_bytes(neurons_path.read_bytes()[:-100])
+    arguments = f"pretrained=unused,modifiers=ap_neuron,ap_neuron.file={tmp_path / 'half'}"
+    assert main(["bake", "--model_args", arguments, "-o", str(tmp_path / "out")]) == 1
+    assert "Make one with `harness-ext fit ap_neuron`" in capsys.readouterr().err
