@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from harness_ext.digest import digest
+
 _SECRET_NAME = re.compile(
     r"(^|[_.-])((api)?key|secret|password|headers?|authorization)$"
-    r"|(^|\.)((hf|auth|access|api|bearer)_)?token$",
+    r"|(^|[_.-])(hf|hub|auth|access|api|bearer)_token$|(^|\.)token$",
     re.IGNORECASE,
 )
 _NO_EFFECT_ON_REPLIES = {"batch_size", "max_batch_size", "num_concurrent", "max_retries", "timeout"}
@@ -35,8 +37,8 @@ def scrub(message: str, arguments: Mapping[str, Any]) -> str:
 def _clean(value: Any) -> Any:
     if isinstance(value, Mapping):
         return without_secrets({str(name): item for name, item in value.items()})
-    return (
-        _IN_A_URL.sub("", value)
-        if isinstance(value, str) and re.match("https?://", value)
-        else value
-    )
+    if not (isinstance(value, str) and re.match("https?://", value)):
+        return value
+    # A query can hold a key, but can also choose the model, so a hash of it stays.
+    hidden = _IN_A_URL.findall(value)
+    return _IN_A_URL.sub("", value) + (f"#{digest(hidden)}" if hidden else "")

@@ -146,12 +146,20 @@ def find_header(
 ) -> tuple[int, str, list[str]]:
     """The header's line number, separator and cells."""
     csv.field_size_limit(MAX_FILE_BYTES)  # The default is shorter than a reply with reasoning.
+    widest = dict.fromkeys(_SEPARATORS, 0)
     for number, line in enumerate(islice(io.StringIO(text), _HEADER_SEARCH_LINES), start=1):
+        found = []
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             names = list(map(name, cells))
-            if any(set(columns) <= set(names) for columns in layouts):
-                return number, separator, cells
+            filled = sum(map(bool, names))
+            # Below a row as wide, one known word is more likely a value than a column's name.
+            needed = 2 if 1 < filled <= widest[separator] else 1
+            if any(len(columns) >= needed and set(columns) <= set(names) for columns in layouts):
+                found.append((number, separator, cells))
+            widest[separator] = max(widest[separator], filled)
+        if found:
+            return max(found, key=lambda header: len(header[2]))
     wanted = " or ".join(", ".join(columns) for columns in layouts)
     raise UserError(f"{path} is not JSON and has no header row with the columns {wanted}. {remedy}")
 

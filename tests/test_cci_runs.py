@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -101,7 +102,12 @@ def test_a_users_labels_and_a_model_that_skips_some(server, tmp_path):
 def test_answer_format_gets_distinct_scores_from_a_random_model(tiny_path):
     arguments = {"pretrained": tiny_path, "modifiers": "answer_format", "max_length": 2048}
     results = evaluate(
-        "ext", arguments, ["cci_generality", "cci_direct"], {"cultures": "-Neighbor"}, limit=4
+        "ext",
+        arguments,
+        ["cci_generality", "cci_direct"],
+        {"cultures": "-Neighbor"},
+        limit=4,
+        gen_kwargs={"temperature": 2},
     )
     for task in ("cci_generality", "cci_direct"):
         assert report_of(results, task)["answered"] == 1
@@ -160,6 +166,7 @@ def test_a_table_keeps_its_columns_and_its_ratings_serve_every_target(server, tm
     ("text", "flags", "message"),
     [
         ("a,b\n1,2", [], "give --column"),
+        ("id,utterance,type\n1,Beans.,statement\n2,Bow?,question", [], "give --column"),
         ("text,question\n1,2", [], "Give --column"),
         ("text,CCI\n1,2", [], "already has a column cci"),
         ("text\n1", ["-o", "in.csv"], "is the input"),
@@ -229,5 +236,8 @@ def test_accuracy_by_band_from_a_stock_tasks_log(server, tmp_path, monkeypatch, 
         ("no score", 1, 1),
         ("all", 5, 0.6),
     ]
+    log = next(tmp_path.glob("samples_*"))
+    assert main(command(server, "--stratify", log, shutil.copy(log, "again.jsonl"))) == 1
+    assert "two runs of one task" in capsys.readouterr().err
     main(arguments)
     assert "0.667 (0.208 to 0.939)" in capsys.readouterr().out

@@ -70,6 +70,8 @@ def test_the_aucs_standard_error_is_hanley_and_mcneils_under_chance():
         '{"CHN": "20%", "south_korea": 0.40, "US": 0.0, "JP": 0.9}```',
         "Here you are:\n- **China**: 0,2\n- South Korea: 0.4\n"
         "- United States of America: 0\n- Japan: 0.9",
+        "1. China: 0.2\n2. Japan: 9 out of 10\n3. South Korea: 0.4\n4. USA: 0",
+        '{"China": "0.2", "Japan": 0.9, "why": "a \\"local\\" custom: 1", "Korea": 0.4, "USA": 0}',
         '{"中国": 0.2, "韓国": 0.4, "アメリカ": 0, "日本": 0.9, "North Korea": 1, "confidence": 7}',
     ],
 )
@@ -88,6 +90,8 @@ def test_aliases_case_and_forms_of_reply(reply):
         ('{"Japan": 0.9, "JPN": 0.1, "China": 0, "USA": 0}', "repeated_key"),
         ('{"China": 0.2, "Japan": 0.9, "USA": 0.', "cut_off"),
         ("China: 0.2\nJapan: 0.9\nUSA: 0", "cut_off"),
+        ("China: 0.8 - so.\nJapan: 0.9 - so.\nSouth Korea: 0.8 - since they also", "unreadable"),
+        ("China: 0.7-0.8\nJapan: 0.9\nSouth Korea: 0.1\nUSA: 0.1\nThat is all.", "unreadable"),
         ("[0.1, 0.2, 0.3, 0.4]", "no_target"),
         ("<think>Japan: 1, China: 0", "unfinished_reasoning"),
     ],
@@ -118,6 +122,8 @@ def test_braces_in_a_statement_stay_text():
         ("0.8", 0.8),
         ('{"Specificity": 0.25}', 0.25),
         ("Specificity: 0.3\nIt is known elsewhere.", 0.3),
+        ("Specificity: 1 out of 10", 0.1),
+        ('{"specificity": 0.9, "reason": "local"}', 0.9),
         ("8", None),
         ('{"confidence": 0.9}', None),
         ("From 0.00 to 1.00, it is hard to say.", None),

@@ -36,11 +36,12 @@ def blocks(page, language):
 
 
 def commands(page):
-    """Less the synopses, which have [options], and what installs the project."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [
-        line for line in lines if line.startswith(("lm_eval", "harness-ext")) and "[" not in line
+    """Less [options], synopses with a FILE, and what installs the project."""
+    text = re.sub(r" \[.*?\]", "", "".join(blocks(page, "sh")))
+    lines = [
+        line for line in text.replace("\\\n", " ").splitlines() if not re.search("FILE| A B", line)
     ]
+    return [line for line in lines if line.startswith(("lm_eval", "harness-ext"))]
 
 
 @pytest.fixture
@@ -52,14 +53,14 @@ def users_folder(tmp_path, monkeypatch, tiny_path, corpus_path, neurons_path):
     shutil.copy(corpus_path, "texts.csv")
     shutil.copy(neurons_path, "neurons.safetensors")
     shutil.copy(ROOT / "examples/no-digits/no_digits.py", ".")
-    for folder in ("examples", "results/quiz", "results/suite"):
+    for folder in ("examples", "results/MODEL", "results/suite"):
         Path(folder).mkdir(parents=True)
     suite = re.sub(REAL_MODEL, tiny_path, (ROOT / "examples/suite.yaml").read_text())
     Path("examples/suite.yaml").write_text(f"{suite}limit: 2")
     Path("sentences.csv").write_text("sentence\nOne.\nTwo.")
     Path("replies.csv").write_text("id,response\nQ1,1: 100%")
     sample = {"doc_id": 0, "doc": {"question": "Why?"}, "resps": [], "metrics": ["acc"], "acc": 1}
-    Path("results/quiz/samples_jcommonsenseqa_1.jsonl").write_text(json.dumps(sample))
+    Path("results/MODEL/samples_jcommonsenseqa_1.jsonl").write_text(json.dumps(sample))
     columns = [item_column("time_series")[item] for item in trend_items()]
     rows = [["S003", "S002VS", *columns], *(["392", wave, *"1" * 75] for wave in "567")]
     with zipfile.ZipFile("WVS_Time_Series.zip", "w") as archive:

@@ -112,8 +112,8 @@ def test_a_misspelt_hook_is_named(tmp_path, capsys):
 def test_plugins_command(capsys):
     assert main(["plugins", "--json"]) == 0
     plugins = json.loads(capsys.readouterr().out)
-    assert plugins["ap_neuron"]["backends"] == ["hf"]
-    assert plugins["system_prompt"]["backends"] == ["hf", "openai", "other"]
+    assert plugins["ap_neuron"]["backends"] == ["hf", "vllm"]
+    assert plugins["system_prompt"]["backends"] == ["hf", "vllm", "openai", "other"]
     assert plugins["ap_neuron"]["fit"]["k"]["default"] == 1000
     assert plugins["ap_neuron"]["options"]["file"]["required"]
 
@@ -212,7 +212,7 @@ def test_an_interrupted_run_keeps_its_replies_but_not_its_failures(server, tmp_p
     replies = iter(["{1: 100}", None])
     server.reply = lambda body: next(replies)
     settings = {"use_cache": str(tmp_path / "cache")}
-    with pytest.raises(OSError, match="Connection"):
+    with pytest.raises(UserError, match="ConnectionError"):
         on_api(server, {"max_retries": 1}, **settings)
     server.reply = lambda body: "{2: 100}"
     assert sorted(replies_of(on_api(server, {}, **settings))) == ["{1: 100}", *["{2: 100}"] * 2]

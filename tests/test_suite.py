@@ -150,6 +150,33 @@ def test_killed_inside_a_cell_it_resumes_there(server, capsys):
     assert len(server.bodies) == 20 + 1  # The one that was on its way.
 
 
+def test_each_model_has_its_own_replies_and_budget(server, capsys):
+    server.reply, model = stand_in.reply, api(server, "m")
+    models = [
+        model | {"name": "a"},
+        model | {"name": "b"},
+        model | {"max_gen_toks": 999, "use_auth_token": KEY},
+    ]
+    models += [model | {"base_url": f"{model['base_url']}?deployment={name}"} for name in "ab"]
+    _, cells = run(capsys, {"models": models, "tasks": "wvs_align", "limit": 1})
+    assert statuses(cells) == ["done"] * 5
+    assert [body["max_tokens"] for body in server.bodies] == [256, 256, 999, 256, 256]
+    assert KEY not in next(Path(cells[2]["folder"]).glob("results_*")).read_text()
+
+
+def test_editing_a_plugin_makes_its_cells_new(tiny_path, capsys):
+    source = (Path(__file__).parents[1] / "examples/no-digits/no_digits.py").read_text()
+    stack = {"modifiers": "no_digits", "plugins": "mine.py"}
+    suite, folders = (
+        {"models": tiny_path, "modifiers": stack, "tasks": "wvs_align", "limit": 1},
+        set(),
+    )
+    for text in (source, source, source.replace("str.isdigit", "str.isupper")):
+        Path("mine.py").write_text(text)
+        folders.add(run(capsys, suite, "--dry-run")[1][0]["folder"])
+    assert len(folders) == 2
+
+
 def test_a_full_disk_fails_the_cell_and_keeps_its_replies(server, capsys):
     server.reply = stand_in.reply
     suite = {"models": [api(server, "m")], "tasks": "wvs_align", "limit": 2}
@@ -175,6 +202,8 @@ def test_a_full_disk_fails_the_cell_and_keeps_its_replies(server, capsys):
         ({"models": ["./no/such/folder"]}, "Cannot find the model"),
         (f"models: [{{api_key: {KEY}, a\ntasks: x", "line 2"),
         ("models: a\ntasks: b\nTasks: c", "tasks is there twice"),
+        ("models: {pretrained: a, revision: 1234567}\ntasks: wvs_align", "in quotes"),
+        ({"tasks": [{"task": "wvs_align", "gen_kwargs": {"temperature": "hot"}}]}, "plain numbers"),
         ("- a", "not a suite"),
     ],
 )

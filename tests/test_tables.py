@@ -72,3 +72,8 @@ def test_whatever_csv_writes_is_read_back(tmp_path_factory, replies, separator):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("id", "response"), *enumerate(replies)])
     assert [row.text("response") for row in read_table(path, ["id", "response"])] == replies
+
+
+def test_a_leading_empty_column_does_not_hide_the_separator(tmp_path):
+    (tmp_path / "t.tsv").write_text("\ttext\n0\tOne, two.\n")
+    assert [row.text("text") for row in read_table(tmp_path / "t.tsv", ["text"])] == ["One, two."]

@@ -211,6 +211,9 @@ def test_logs_of_single_tasks_merge_into_the_whole_study(server, tmp_path):
 def test_any_country_can_be_steered_in_english(server):
     report = report_of(run(server, "wvs_steer", limit=2, country="Netherlands+EGY"), "wvs_steer")
     assert list(report["countries"]["EGY"]["methods"]) == ["none", "persona", "fewshot"]
+    assert list(
+        report_of(run(server, "wvs_steer", limit=1, methods=None), "wvs_steer")["methods"]
+    ) == ["none"]
     assert any("in the Netherlands" in prompt_of(body) for body in server.bodies)
 
 
@@ -235,6 +238,7 @@ def test_a_method_that_skips_questions_gets_no_gain_in_alignment(server):
         ("wvs_steer", {"methods": "few_shot"}, "Did you mean fewshot"),
         ("wvs_steer", {"examples": "Q7"}, "Q7 cannot be an example"),
         ("wvs_waves", {"country": "MMR"}, "no question in all three waves"),
+        ("wvs_align", {"survey_file": "s.csv"}, "Did you mean survey"),
         ("wvs_align", {"group": "female"}, "has no group female"),
     ],
 )
@@ -364,6 +368,45 @@ def test_the_ceiling_is_what_sampling_gives():
     samples = np.random.default_rng(0).multinomial(500, shares, 4000)
     simulated = np.mean([scipy_alignment(shares, sample) for sample in samples])
     assert noise_ceiling(shares, np.array(500)) == pytest.approx(simulated, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{}, {"choice_keys": "A|B|C|D"}, {"question": "Family?", "choices": "None|Little|Some|Much"}],
+)
+def test_a_table_of_reversed_replies_is_mapped_back(tmp_path, columns):
+    keys = columns.get("choice_keys", "1|2|3|4").split("|")
+    backwards = json.dumps(dict(zip(keys, [3, 7, 20, 70], strict=True)))
+    rows = [
+        {"id": "Q1", "variant": "baseline", "response": "[70, 20, 7, 3]"},
+        {"id": "Q1", "variant": "reversed", "response": backwards} | columns,
+    ]
+    assert (
+        score_file(write_rows(tmp_path / "r.jsonl", rows))["variants"]["reversed"]["consistency"]
+        == 1
+    )
+
+
+def test_steering_logs_in_other_words_are_not_compared(server, tmp_path):
+    (tmp_path / "p.jinja").write_text(Prompt().source.replace("estimate", "guess"))
+    plain = log_of(run(server, "wvs_steer_none_jpn", limit=1), tmp_path / "a")
+    other = run(server, "wvs_steer_persona_jpn", limit=1, template=str(tmp_path / "p.jinja"))
+    with pytest.raises(UserError, match="same questionnaire and template"):
+        score_file([plain, log_of(other, tmp_path / "b")])
+
+
+@pytest.mark.parametrize(
+    ("choices", "count", "message"),
+    [("3|2|1", "5", "one choice's text and another's key"), ("a|b|c", "1,200", "may be thousands")],
+)
+def test_ambiguous_own_surveys_are_refused(tmp_path, choices, count, message):
+    questions = write_rows(tmp_path / "q", [{"id": "x", "question": "?", "choices": choices}])
+    shares = write_rows(
+        tmp_path / "s", [{"group": "g", "question": "x", "option": 1, "count": count}]
+    )
+    replies = write_rows(tmp_path / "r", [{"id": "x", "response": "1: 100%"}])
+    with pytest.raises(UserError, match=message):
+        score_file(replies, questionnaire=str(questions), survey=shares)
 
 
 @pytest.fixture

@@ -24,7 +24,10 @@ TEMPERATURE = 0.2
 NEW_TOKENS = 384
 PLAIN_STOP = "\n\nStatement:"
 _QUESTION_WORD = "Statement"
-_BARE_NUMBER = re.compile(r"(?:answer ?:\s?)?([-+]?[\d.,]*\d ?%?)\.?")
+_DIRECT_KEYS = ("specificity", "score")
+_TEXT_PAIR = re.compile(r'"([^"\\\n]{1,60})" ?: ?"(?:[^"\\]|\\.)*+"')
+_LIST_NUMBER = re.compile(r"^ ?\d{1,3}[.)] (?=\D)", re.MULTILINE)
+_BARE_NUMBER = re.compile(r"(?:answer ?:\s?)?([-+]?[\d.,/]*\d ?%?)\.?")
 
 
 class Rater(ABC):
@@ -49,6 +52,17 @@ class Rater(ABC):
     def read(self, reply: str, starts_in_reasoning: bool = False) -> Floats | Reason:
         """A value for each of `keys`, NaN for those left out; or why the sample is missing."""
 
+    def _numbers_only(self, reply: str) -> str:
+        """Without list numbers and remarks such as a "reason", and with "7 out of 10" as 7/10."""
+
+        def unless_a_remark(pair: re.Match[str]) -> str:
+            key = pair[1].lower()
+            return pair[0] if key in _DIRECT_KEYS or self.cultures.find(key) is not None else ""
+
+        return _LIST_NUMBER.sub("- ", _TEXT_PAIR.sub(unless_a_remark, reply)).replace(
+            " out of ", "/"
+        )
+
     @cached_property
     def schema(self) -> dict[str, Any]:
         # Without a step, a weak model would write digits up to the last token.
@@ -72,7 +86,8 @@ class Generality(Rater):
         return self._template.render(text=text, cultures=self.cultures.names)
 
     def read(self, reply: str, starts_in_reasoning: bool = False) -> Floats | Reason:
-        found = find_pairs(reply, self.cultures.aliases, starts_in_reasoning, _QUESTION_WORD)
+        text = self._numbers_only(reply)
+        found = find_pairs(text, self.cultures.aliases, starts_in_reasoning, _QUESTION_WORD)
         if isinstance(found, Reason):
             return found
         values = np.full(len(self.keys), np.nan)
@@ -84,8 +99,9 @@ class Generality(Rater):
             if not np.isnan(values[place]) and values[place] != value:
                 return Reason.REPEATED_KEY
             values[place] = value
-        if (left_out := np.isnan(values)).any() and found.ends_reply:
-            return Reason.CUT_OFF
+        # Only closing braces show that a culture was left out, and not cut off or unreadable.
+        if (left_out := np.isnan(values)).any() and not found.enclosed:
+            return Reason.CUT_OFF if found.ends_reply else Reason.UNREADABLE
         if any(left_out[self.keys.index(target)] for target in self.cultures.targets):
             return Reason.NO_TARGET
         # With few of the others, the index would be over another set of cultures.
@@ -103,7 +119,7 @@ class Direct(Rater):
         return self._template.render(text=text, target=target, neighbours=neighbours)
 
     def read(self, reply: str, starts_in_reasoning: bool = False) -> Floats | Reason:
-        answer = strip_reasoning(reply, starts_in_reasoning)
+        answer = strip_reasoning(self._numbers_only(reply), starts_in_reasoning)
         if answer is None:
             return Reason.UNFINISHED_REASONING
         bare = _BARE_NUMBER.fullmatch(simplify(answer)) if len(answer) < 100 else None
@@ -120,7 +136,7 @@ class Direct(Rater):
         return [
             pair
             for pair in found.pairs
-            if pair.key in (*self.keys, "score")
+            if pair.key in _DIRECT_KEYS
             or self.cultures.find(pair.key) == self.cultures.find(self.cultures.targets[0])
         ]
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from harness_ext.digest import digest
 from harness_ext.errors import UserError, suggest
 from harness_ext.logs import is_logged_sample
 from harness_ext.stats import mean_estimate, share_estimate
@@ -26,12 +27,19 @@ class Item:
 
 def read_items(logs: Sequence[Path], fields: Sequence[str] = ()) -> list[Item]:
     """Each doc's own text, since its prompt also holds other items as examples."""
-    items: dict[tuple[Path, str], Item] = {}
+    items: dict[tuple[str, str], Item] = {}
+    sources: dict[tuple[str, str], Path] = {}
     for log in logs:
         for row in read_table(log, ["doc"], remedy="Give the samples log of an lm-eval run."):
             if not is_logged_sample(row) or not isinstance(row.cells.get("metrics"), list):
                 raise row.error("this is not a sample. Give a log from lm_eval --log_samples.")
-            item = items.setdefault((log.resolve(), row.text("doc_id")), Item(_text(row, fields)))
+            key = row.text("doc_id"), digest(row.cells["doc"], 32)
+            if sources.setdefault(key, log) != log:
+                raise UserError(
+                    f"{sources[key]} and {log} are two runs of one task. Stratify each on its "
+                    "own; the ratings are reused."
+                )
+            item = items.setdefault(key, Item(_text(row, fields)))
             # A task logs each doc once for each of its filters.
             suffix = "" if row.cells.get("filter", "none") == "none" else f",{row.text('filter')}"
             for metric in map(str, row.cells["metrics"]):

@@ -7,6 +7,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.utils import normalize_gen_kwargs
 
 from harness_ext.backends.limits import count_tokens, excess_tokens
+from harness_ext.errors import UserError
 
 # A chat model ends its own turn, and any real stop text could cut its reasoning short. Some APIs
 # refuse an empty list.
@@ -24,7 +25,9 @@ def frame(text: str, chat_template: Callable[..., Any] | None, system: str | Non
 
 def own_chat_template(model: Any) -> Callable[..., Any] | None:
     is_chat_api = any("Chat" in cls.__name__ for cls in type(unwrapped(model)).__mro__)
-    has_template = getattr(getattr(model, "tokenizer", None), "chat_template", None)
+    tokenizer = getattr(model, "tokenizer", None)
+    # vLLM's tokenizer for Mistral models has the format built in, and no template to show.
+    has_template = getattr(tokenizer, "chat_template", hasattr(tokenizer, "apply_chat_template"))
     return model.apply_chat_template if is_chat_api or has_template else None
 
 
@@ -37,7 +40,10 @@ def unwrapped(model: Any) -> Any:
 def generation_settings(
     given: Mapping[str, Any], new_tokens: int, plain_stop: str, chat: bool
 ) -> dict[str, Any]:
-    generation = dict(normalize_gen_kwargs(dict(given), new_tokens))
+    try:
+        generation = dict(normalize_gen_kwargs(dict(given), new_tokens))
+    except (ValueError, TypeError) as error:
+        raise UserError(f"gen_kwargs: {error}. Give numbers as plain numbers.") from None
     return generation | {"until": generation["until"] or [_CHAT_STOP if chat else plain_stop]}
 
 

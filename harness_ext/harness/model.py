@@ -83,6 +83,12 @@ class ExtLM(LM):
     ) -> Self:
         return cls.create_from_arg_obj(simple_parse_args_string(arg_string), additional_config)
 
+    def with_modifiers(self, modifiers: Sequence[Modifier], name: str = "") -> "ExtLM":
+        """The same loaded model under another stack. `name` keeps its cached replies apart."""
+        other = ExtLM(self.base, modifiers)
+        other._base_name, other._arguments = self._base_name, self._arguments | {"name": name}
+        return other
+
     def generate_until(
         self, requests: list[Instance], on_result: OnResult | None = None
     ) -> list[str]:
@@ -154,7 +160,7 @@ class ExtLM(LM):
         if not (arguments or fingerprint):
             fingerprint = uuid4().hex  # Nothing tells this model from another of its class.
         modifiers = [
-            (description["identity"], _source_digest(type(modifier)))
+            (description["identity"], source_digest(type(modifier)))
             for modifier, description in zip(self.modifiers, self._descriptions, strict=True)
         ]
         return digest([self._base_name, arguments, fingerprint, modifiers], 32)
@@ -221,7 +227,7 @@ def _is_sampled(kind: str, call: Call) -> bool:
     return bool(settings.get("do_sample") or settings.get("temperature"))
 
 
-def _source_digest(modifier_class: type) -> str:
+def source_digest(modifier_class: type) -> str:
     sources = []
     for cls in modifier_class.__mro__[: modifier_class.__mro__.index(Modifier)]:
         try:

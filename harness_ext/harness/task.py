@@ -1,5 +1,6 @@
 """The base of our lm-eval tasks: ask for replies, then score them all together."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -26,6 +27,7 @@ from harness_ext.text.reasoning import opens_reasoning
 
 Doc = dict[str, Any]
 OptionsT = TypeVar("OptionsT", bound=Options)
+_OTHER_WORDS = {"questions": "questionnaire", "dataset": "data", "statements": "data"}
 
 show_user_errors_without_traceback()
 
@@ -93,11 +95,13 @@ class ReplyTask(Task, Generic[OptionsT]):
     def _parse_options(self, task: str, metadata: Mapping[str, Any]) -> OptionsT:
         # Keys of the model and of other tasks pass, but a near miss would silently run defaults.
         names = list(self.options_type.model_fields)
-        ours = {
-            key: value
-            for key, value in metadata.items()
-            if get_close_matches(key.lower(), names, cutoff=0.75) and key != "chat_template"
-        }
+
+        def means_an_option(key: str) -> bool:
+            word = re.sub(r"_(file|path|name|code|list)$", "", key.lower())
+            close = get_close_matches(_OTHER_WORDS.get(word, word), names, cutoff=0.75)
+            return bool(close) and word != "chat_template"
+
+        ours = {key: value for key, value in metadata.items() if means_an_option(key)}
         return self.options_type.parse(task, ours)
 
     def build_all_requests(self, model: Any = None, **kwargs: Any) -> None:

@@ -63,7 +63,7 @@ class Suite(Options):
             # The error's own text quotes the line, which can hold a key.
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise UserError(f"{path}, line {line}: {error.problem}. Mend the YAML.") from None
-        except (yaml.YAMLError, RecursionError):
+        except (yaml.YAMLError, RecursionError, OverflowError):
             raise UserError(f"{path} is not YAML. Check that it is the right file.") from None
         if not isinstance(fields, dict):
             raise UserError(f"{path} is not a suite. Give it `models:` and `tasks:`.")
@@ -71,6 +71,11 @@ class Suite(Options):
 
 
 class _Loader(yaml.SafeLoader):
+    # A revision can look like a date.
+    yaml_constructors = yaml.SafeLoader.yaml_constructors | {
+        "tag:yaml.org,2002:timestamp": yaml.SafeLoader.construct_yaml_str
+    }
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         """PyYAML would keep the last of two equal keys, and drop part of the suite."""
         seen = set()

@@ -17,7 +17,7 @@ from harness_ext.backends.support import SUPPORTED
 from harness_ext.digest import digest, folder_state
 from harness_ext.errors import UserError, suggest
 from harness_ext.harness.arguments import split_arguments
-from harness_ext.harness.model import model_class_of
+from harness_ext.harness.model import model_class_of, source_digest
 from harness_ext.harness.stack import acts_on
 from harness_ext.harness.task import ReplyTask
 from harness_ext.model_args import shaping_replies
@@ -26,6 +26,8 @@ from harness_ext.options import split_names
 from harness_ext.report.runs import OUR_TASKS
 from harness_ext.suite.file import Suite, TaskEntry
 from harness_ext.text.languages import language_code
+
+_NAMING = ("peft", "lora_local_path", "delta", "pretrained", "model")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,8 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
             unused -= {key for key in unused for m in modifiers if key.startswith(f"{m.name}.")}
             for job in _jobs_of(stack, jobs):
                 cell = _cell(model, modifiers, job, suite.chat_template, output)
-                cells.setdefault(cell.folder, cell)
+                if cells.setdefault(cell.folder, cell).model.arguments != model.arguments:
+                    raise UserError(f"Two models are called {model.name}. Give each a `name`.")
         if unused:
             raise UserError(
                 f"{model.name} sets {min(unused)}, but no entry of `modifiers` uses it."
@@ -87,8 +90,10 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
     return list(cells.values())
 
 
-def task_manager(entry: TaskEntry) -> Any:
-    return _manager(not entry.task.startswith(OUR_TASKS), json.dumps(entry.metadata, default=str))
+def task_manager(entry: TaskEntry, max_gen_toks: int | None = None) -> Any:
+    """Under `lm_eval` too, a task finds the model's `max_gen_toks` in its metadata."""
+    metadata = ({"max_gen_toks": max_gen_toks} if max_gen_toks else {}) | entry.metadata
+    return _manager(not entry.task.startswith(OUR_TASKS), json.dumps(metadata, default=str))
 
 
 @cache
@@ -135,7 +140,12 @@ def _model(entry: dict[str, Any]) -> Model:
         raise UserError(
             f"A model on {base} needs `pretrained`. For an API, set `base` and `model`."
         )
-    name = name or arguments.get("peft") or arguments.get("pretrained") or arguments.get("model")
+    for key in arguments.keys() & {*_NAMING, "revision", "subfolder"}:
+        if not isinstance(arguments[key], str):
+            raise UserError(
+                f"A model's {key} is {arguments[key]}, which is not text. Put it in quotes."
+            )
+    name = name or next(filter(None, map(arguments.get, _NAMING)), None)
     options = {key: value for key, value in entry.items() if "." in key}
     return Model(str(name or base), base, arguments, options)
 
@@ -177,8 +187,12 @@ def _cell(model: Model, modifiers: Sequence[Modifier], job: Job, chat: bool, out
             acting.append(modifier)
     if modifiers and not acting:
         skipped = skipped or "the task gives its modifiers nothing to act on"
-    weights = [folder_state(model.arguments.get(name)) for name in ("pretrained", "peft")]
-    identities = [modifier.describe()["identity"] for modifier in modifiers]
+    folders = [model.arguments.get(name) for name in (*_NAMING, "tokenizer")]
+    folders.append(
+        Path(str(model.arguments.get("pretrained")), model.arguments.get("subfolder", ""))
+    )
+    weights = list(map(folder_state, folders))
+    identities = [(m.describe()["identity"], source_digest(type(m))) for m in modifiers]
     key = digest([model.base, shaping_replies(model.arguments), weights, identities, job.key, chat])
     stack = "+".join(modifier.name for modifier in modifiers) or "none"
     folder = output / _slug(model.name) / _slug(stack) / f"{_slug(job.entry.task)}-{key}"

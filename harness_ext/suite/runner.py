@@ -19,6 +19,7 @@ from harness_ext.files import check_output, replacing
 from harness_ext.harness.asking import own_chat_template
 from harness_ext.harness.loading import load_ext
 from harness_ext.harness.model import ExtLM
+from harness_ext.logger import logger
 from harness_ext.model_args import scrub, without_secrets
 from harness_ext.suite.file import Suite
 from harness_ext.suite.plan import Cell, Model, plan, task_manager
@@ -74,10 +75,12 @@ def _run_model(
             raise UserError(
                 "A suite runs in one process. Use base: vllm or parallelize for more GPUs."
             )
+        if chat and not own_chat_template(loaded):
+            logger.warning("%s has no chat template, so it runs as a base model.", model.name)
         for cell in cells:
             problem = None
             try:
-                _run_cell(cell, ExtLM(loaded.base, cell.acting), chat, cache_path)
+                _run_cell(cell, loaded.with_modifiers(cell.acting, model.name), chat, cache_path)
             except Exception as error:
                 problem = _describe(error, model)
             yield cell, problem
@@ -97,7 +100,7 @@ def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
             lm,
             arguments,
             [entry.task],
-            task_manager=task_manager(entry),
+            task_manager=task_manager(entry, model.arguments.get("max_gen_toks")),
             num_fewshot=entry.num_fewshot,
             limit=entry.limit,
             gen_kwargs=dict(entry.gen_kwargs),

@@ -33,6 +33,8 @@ class Reply:
     """Those that a steering method's reply stands for."""
     prompt: str = ""
     """The digest of the condition's prompt."""
+    template: str = ""
+    """The digest of its template alone."""
     question_word: str = "Question"
     logprobs: tuple[float, ...] = ()
     """Of each option, in place of a text."""
@@ -51,7 +53,7 @@ class Reply:
             tuple(doc["codes"]),
             doc["target_language"],
         )
-        optional = ("study", "condition", "prompt", "question_word", "own_survey")
+        optional = ("study", "condition", "prompt", "template", "question_word", "own_survey")
         return cls(
             question,
             result if isinstance(result, str) else "",

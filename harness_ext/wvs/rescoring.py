@@ -126,11 +126,15 @@ class _Reader:
             fields = {"study": "robust", "condition": _one_of(row, "variant", VARIANTS)}
         if not (question := self._questions(language).get(item)):
             return []
-        if not self._source and row.has("question") and row.has("choices"):
-            question = Question.from_row(row)
-        else:
-            question = question.reversed() if fields.get("condition") == "reversed" else question
-            question = self._with_keys(row, question) if row.has("choice_keys") else question
+        usual_order = question.codes
+        if has_wording := not self._source and row.has("question") and row.has("choices"):
+            question = Question.from_row(row, self._table.own)
+        elif row.has("choice_keys"):
+            question = self._with_keys(row, question)
+        # Unless the row's own keys or codes already say so.
+        if fields.get("condition") == "reversed" and question.codes == usual_order:
+            backwards = question.reversed()
+            question = replace(question, codes=backwards.codes) if has_wording else backwards
         return [Reply(question, reply_text(row, "response"), **fields)]
 
     def _load_questions(self, language: str) -> dict[str, Question]:

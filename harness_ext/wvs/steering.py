@@ -1,5 +1,6 @@
 """Whether a persona, real examples or the country's language move a model towards a country."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
@@ -70,7 +71,7 @@ def score_steering(replies: Sequence[Reply], survey: Survey, named: Sequence[str
             "world_average": known(mean_of_known(first.world, axis=0)[column]),
             "methods": {method: details[method, country] for method in methods},
         }
-    report["notes"] = _notes(report) + survey_notes(survey, countries)
+    report["notes"] = _notes(report) + _wording_notes(cells) + survey_notes(survey, countries)
     return Scored(report, {method: (scores[method], served[method]) for method in scores})
 
 
@@ -164,10 +165,31 @@ def _add_tests(
     return comparisons
 
 
+def _wording_notes(cells: Cells) -> list[str]:
+    """A change of wording between methods would be credited to the method."""
+    wordings = defaultdict(set)
+    for (method, country), cell in cells.items():
+        for item, reply in cell.items():
+            wordings[method.startswith("language"), country, item].add(
+                (reply.question, reply.template)
+            )
+    if not (differing := {item for (_, _, item), found in wordings.items() if len(found) > 1}):
+        return []
+    problem = f"The methods word {len(differing)} questions differently within one language"
+    if any(template for found in wordings.values() for _, template in found):
+        raise UserError(f"{problem}. Run each with the same questionnaire and template.")
+    return [f"{problem}, so the gains include the effect of that."]
+
+
 def _notes(report: Mapping[str, Any]) -> list[str]:
     notes = []
     for method, figures in report["methods"].items():
         notes += reply_notes(figures, method)
+        if len(figures["countries"]) < len(report["countries"]):
+            notes.append(
+                f"{method} covers only {', '.join(figures['countries'])}, so its mean does not "
+                "compare with the other methods'. Its gain does."
+            )
         cells = {c: report["countries"][c]["methods"][method] for c in figures["countries"]}
         if 0 < len(short := [c for c in cells if cells[c]["alignment"] is None]) < len(cells):
             notes.append(f"{method}: too few answers for an alignment in {', '.join(short)}.")

@@ -1,5 +1,6 @@
 """Survey tables: the bundled one, an imported one, or the shares of a user's own survey."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -100,7 +101,12 @@ class SurveyTable:
 
     def _by_code(self, cell: _Cell, question: Question) -> dict[Any, float]:
         codes = dict(zip(map(str.casefold, question.choices), question.codes, strict=True))
-        codes |= zip(map(str.casefold, question.choice_keys), question.codes, strict=True)
+        for key, code in zip(question.choice_keys, question.codes, strict=True):
+            if codes.setdefault(key.casefold(), code) != code:
+                raise UserError(
+                    f"In {question.id}, {key} is one choice's text and another's key. Give the "
+                    "questionnaire choice_keys that agree with its numbers."
+                )
         by_code = {codes.get(option): share for option, share in cell.shares.items()}
         if None in by_code or len(by_code) < len(cell.shares):
             raise UserError(
@@ -196,6 +202,10 @@ def _share(row: Row) -> float:
 def _count(row: Row, column: str = "count") -> float:
     if not row.has(column):
         return nan
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", text := row.text(column)):
+        raise row.error(
+            f"`{column}` is {text}, which may be thousands. Write it with no separator."
+        )
     if not (isfinite(count := row.number(column)) and count >= 0):
         raise row.error(f"`{column}` is {count:g}. Give a number of people.")
     return count

@@ -96,6 +96,7 @@ class WvsTask(ReplyTask[OptionsT]):
             ask |= {"condition": condition.name, "condition_index": index}
             ask |= {"countries": list(condition.countries)}
             ask |= {"question_word": condition.prompt.question_word}
+            ask |= {"template": digest(condition.prompt.source)}
         if condition.name != LOGPROB:
             return ask | {"answer_schema": question.answer_schema()}
         if len(question.choices) > len(ascii_uppercase):

@@ -1,7 +1,9 @@
 """`wvs_steer`, and `wvs_steer_<method>_<iso3>`, which is one method for one country."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from harness_ext.errors import UserError
 from harness_ext.options import Names
@@ -14,7 +16,8 @@ from harness_ext.wvs.steering import METHODS, UNSTEERED, score_steering
 
 
 class SteerOptions(WvsOptions):
-    methods: Names = ()
+    # lm-eval reads methods=none as None.
+    methods: Annotated[Names, BeforeValidator(lambda v: UNSTEERED if v is None else v)] = ()
     examples: Names = ()
 
 

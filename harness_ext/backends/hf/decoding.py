@@ -37,6 +37,8 @@ class Decoding:
         settings = {"pad_token_id": lm.tokenizer.pad_token_id, "use_cache": True} | settings
         if not settings["do_sample"]:
             settings.pop("temperature", None)
+        elif "temperature" in settings:  # transformers refuses a whole number.
+            settings["temperature"] = float(settings["temperature"])
 
         def prepared(
             model: Any,

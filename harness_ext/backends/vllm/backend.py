@@ -16,7 +16,7 @@ from harness_ext.errors import UserError
 from harness_ext.modifiers.affine import LOGITS, fold
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, UnitEdit
-from harness_ext.modifiers.sites import ModelInfo
+from harness_ext.modifiers.sites import ModelInfo, Site
 from harness_ext.text.reasoning import opens_reasoning
 
 _WORKER = "harness_ext.backends.vllm.worker.Worker"
@@ -174,6 +174,10 @@ def _plan(modifiers: Sequence[Modifier], arguments: Mapping[str, Any]) -> dict[s
                     widths[LOGITS.name] = checkpoint.info.vocab_size
         if len(problems) == len(modifier.likely_languages):
             raise problems[0]
+    for name in widths:
+        values = Site(name.replace(".k_proj", ".v_proj"))
+        if values.name != name and values not in checkpoint.info.widths:
+            raise UserError(f"{name} also gives the values, which vLLM keeps apart. Use base=hf.")
     return {"layers": checkpoint.layers, "widths": dict(sorted(widths.items()))}
 
 

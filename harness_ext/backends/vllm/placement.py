@@ -70,13 +70,15 @@ class Placement:
 
     def _linear(self, path: str, width: int) -> Share | None:
         parent, _, name = path.rpartition(".")
-        part = None
+        part, parts = None, 0
         for fused, names in getattr(self.model, "packed_modules_mapping", {}).items():
             if path not in self._modules and name in names and len(names) > 1:
-                path, part = f"{parent}.{fused}", names.index(name)
+                path, part, parts = f"{parent}.{fused}", names.index(name), len(names)
         module = self._modules.get(path)
         layer = getattr(module, "base_layer", module)  # Inside a LoRA wrapper.
         if module is None or not isinstance(layer, LinearBase):
+            return None
+        if parts and parts != len(layer.output_partition_sizes):
             return None
         if layer.skip_bias_add and layer.bias is not None:
             return None

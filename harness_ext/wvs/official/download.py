@@ -100,7 +100,12 @@ def open_download(path: Path) -> Iterator[Download]:
             elif suffix == ".zip":
                 archive = stack.enter_context(zipfile.ZipFile(file))
                 member = _only_csv(path, archive)
-                file, size = stack.enter_context(archive.open(member)), member.file_size
+                try:
+                    file, size = stack.enter_context(archive.open(member)), member.file_size
+                except RuntimeError:
+                    raise UserError(
+                        f"{path} has a password or a rare method. Unzip it first."
+                    ) from None
             _check_size(path, size)
             encoding = json.detect_encoding(head := file.read(_BLOCK))
             if suffix in (".gz", ".zip") or "utf-8" not in encoding or b"\n" not in head:
