@@ -60,6 +60,8 @@ class Options(BaseModel):
                 raise UserError(f"{owner} has no option {name}. {suggest(name, cls.model_fields)}")
         try:
             return cls.model_validate(values)
+        except OSError as error:  # From checking a path.
+            raise UserError(f"{owner}: {error.strerror}. Check its file options.") from None
         except ValidationError as error:
             problem = error.errors()[0]
             if isinstance(cause := problem.get("ctx", {}).get("error"), UserError):

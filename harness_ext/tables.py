@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Row:
         """A cell that must hold a number, with a decimal point or comma."""
         text = self.text(column)
         try:
-            return float(text.replace(",", "."))
+            return float(unicodedata.normalize("NFKC", text).replace(",", "."))
         except ValueError:
             raise self.error(f"`{column}` is {text!r}. Give a plain number.") from None
 
@@ -84,6 +85,8 @@ def read_table(path: Path, *layouts: Sequence[str], remedy: str = _ADD_HEADER) -
 def parse_table(
     text: str, path: Path, *layouts: Sequence[str], remedy: str = _ADD_HEADER
 ) -> list[Row]:
+    if not text.strip():
+        return _not_empty(path, iter(()))
     is_json = _OPENS_AS_JSON.match(text)
     return _not_empty(
         path, _json_rows(path, text) if is_json else _csv_rows(path, text, layouts, remedy)
@@ -114,6 +117,11 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 def _row(record: dict[str, Any], path: Path, line: int) -> Row:
     cells = {column_name(name): cell for name, cell in record.items()}
     return Row(cells, path, line, (record, record.values()))
+
+
+def label_key(label: str) -> str:
+    """The same for the ways in which people type one label."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
 def column_name(cell: str) -> str:

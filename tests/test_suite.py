@@ -204,6 +204,8 @@ def test_a_full_disk_fails_the_cell_and_keeps_its_replies(server, capsys):
         ("models: a\ntasks: b\nTasks: c", "tasks is there twice"),
         ("models: {pretrained: a, revision: 1234567}\ntasks: wvs_align", "in quotes"),
         ({"tasks": [{"task": "wvs_align", "gen_kwargs": {"temperature": "hot"}}]}, "plain numbers"),
+        ("models: !!int a", "drop any tags"),
+        ({"modifiers": {"modifiers": "ap_neuron", "ap_neuron.file": "n" * 300}}, "too long"),
         ("- a", "not a suite"),
     ],
 )

@@ -121,7 +121,7 @@ CLEAN = "B_COUNTRY,W_WEIGHT,Q1,Q241,TOWN\n392,0.5,1,0,é\n392,1.5,2,10,b\n909,1,
         ("World Values Survey\n\n" + CLEAN.lower().replace("\n", "\n,,,,\n\n,,\n"), "utf-8"),
         (CLEAN.replace("\n", ",\n"), "utf-8"),
         (CLEAN.replace("Q1,", "Q1: Family,").replace(",2,", ", 2.0,").replace("-1", " "), "utf-8"),
-        (CLEAN.replace("-1", "NA"), "utf-8"),
+        (CLEAN.replace("-1", "NA").replace("é", '"two\nlines"'), "utf-8"),
     ],
 )
 def test_files_as_users_save_them(tmp_path, text, encoding):

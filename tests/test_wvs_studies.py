@@ -417,7 +417,7 @@ def own(tmp_path):
     )
     (tmp_path / "s.csv").write_text(
         "Group;Question;Option;Count\nStaff;Q1;yes;30\nStaff;Q1;4;10\nStaff;pets;No;8\n"
-        "Pupils;Q1;Some;5\nPupils;Pets;1;3\npupils;pets;2;1\n"
+        "Pupils;Q1;Some;5\nPupils;Pets;1;3\nｐupils.;pets;2;１\n"
     )
     return {"questionnaire": str(tmp_path / "q.csv"), "survey": str(tmp_path / "s.csv")}
 
@@ -434,6 +434,9 @@ def test_a_users_own_survey(server, tmp_path, own):
     rows = [{"id": item, "response": "{1: 100%}"} for item in ("q1", "pets")]
     path = write_rows(tmp_path / "r.jsonl", rows)
     assert score_file(path, countries=["staff"], **own)["alignment"] == pytest.approx(0.375)
+    (tmp_path / "typo.csv").write_text((tmp_path / "s.csv").read_text().replace("Q1;4", "Q l;4"))
+    with pytest.raises(UserError, match="rows for 'Q L'"):
+        score_file(path, **own | {"survey": tmp_path / "typo.csv"})
     with pytest.raises(UserError, match="needs its questions"):
         score_file(path, survey=own["survey"])
 

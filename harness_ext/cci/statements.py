@@ -1,16 +1,17 @@
 """Labelled statements: the bundled sets, or a user's."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness_ext.cci.cultures import identity
 from harness_ext.cci.raters import DATA
 from harness_ext.errors import UserError
-from harness_ext.tables import Row, read_table
+from harness_ext.tables import Row, label_key, read_table
 from harness_ext.text.countries import english_name
 
-_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "specific"], True) | dict.fromkeys(
-    ["0", "0.0", "false", "no", "general"], False
+_FLAGS = dict.fromkeys(["1", "true", "yes", "specific"], True) | dict.fromkeys(
+    ["0", "false", "no", "general"], False
 )
 
 
@@ -43,6 +44,9 @@ def load_statements(target: str, path: Path | None = None) -> list[Statement]:
 
 
 def _flag(row: Row, column: str) -> bool:
-    if (text := row.text(column).lower()) not in _FLAGS:
+    text = label_key(row.text(column))
+    with suppress(ValueError):
+        text = f"{float(text.replace(',', '.')):g}"
+    if text not in _FLAGS:
         raise row.error(f"`{column}` is {text!r}. Give 1 or 0.")
     return _FLAGS[text]

@@ -1,6 +1,7 @@
 """The `harness-ext` command. Each subcommand imports its work only when it runs."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -46,6 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     logitflow.configure(commands.add_parser("logitflow", help="draw how modifiers move tokens"))
     plugins.configure(commands.add_parser("plugins", help="list modifiers and their options"))
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal may lack a name's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments.run(arguments)
         sys.stdout.flush()

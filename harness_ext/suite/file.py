@@ -63,8 +63,12 @@ class Suite(Options):
             # The error's own text quotes the line, which can hold a key.
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise UserError(f"{path}, line {line}: {error.problem}. Mend the YAML.") from None
-        except (yaml.YAMLError, RecursionError, OverflowError):
-            raise UserError(f"{path} is not YAML. Check that it is the right file.") from None
+        except UserError:
+            raise
+        except Exception:  # PyYAML lets Python's own errors through, as for `!!int x`.
+            raise UserError(
+                f"{path} is not plain YAML. Check the file, and drop any tags."
+            ) from None
         if not isinstance(fields, dict):
             raise UserError(f"{path} is not a suite. Give it `models:` and `tasks:`.")
         return cls.parse(path.name, _lower(fields))

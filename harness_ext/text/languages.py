@@ -6,6 +6,7 @@ from functools import cache
 import pycountry
 
 from harness_ext.errors import UserError
+from harness_ext.tables import label_key
 
 # ISO 15924 codes that stand for a mix. Korean has no Han here: today it mostly means a slip.
 _SCRIPT_MIXES = {
@@ -19,7 +20,7 @@ _SCRIPT_MIXES = {
 @cache
 def language_code(name: str) -> str:
     """The two-letter code for `ja-JP`, `jpn`, `jpn_Jpan` or `Japanese`; others in lower case."""
-    name = name.strip().lower()
+    name = label_key(name)
     bare = re.sub(r"^(\w\w\w?)[-_]\w{2,4}$", r"\1", name)
     if len(bare) == 2:
         return bare

@@ -14,7 +14,6 @@ from harness_ext.wvs.conditions import LANGUAGES
 from harness_ext.wvs.items import check_items, trend_items
 from harness_ext.wvs.questionnaire import (
     Question,
-    load_own_questionnaire,
     load_questionnaire,
     read_codes,
     read_id,
@@ -139,7 +138,7 @@ class _Reader:
 
     def _load_questions(self, language: str) -> dict[str, Question]:
         if self._table.own:
-            return load_own_questionnaire(self._source)
+            return self._table.own_questions(self._source)
         return load_questionnaire(self._source, language, waves=self._waves)
 
     def _with_keys(self, row: Row, question: Question) -> Question:

@@ -13,9 +13,9 @@ import numpy as np
 
 from harness_ext.digest import digest
 from harness_ext.errors import UserError, suggest
-from harness_ext.tables import Row, read_table
+from harness_ext.tables import Row, label_key, read_table
 from harness_ext.wvs.items import DATA, item_codes, wave7_items
-from harness_ext.wvs.questionnaire import Question
+from harness_ext.wvs.questionnaire import Question, load_own_questionnaire
 from harness_ext.wvs.survey import Survey
 
 FORMAT = 2
@@ -56,6 +56,16 @@ class SurveyTable:
         }
         scales = {item: question.scale for item, question in by_id.items()}
         return self._survey(coded, scales, cells, len(items), ())
+
+    def own_questions(self, questionnaire: str | None) -> dict[str, Question]:
+        """A row under a misspelt id would otherwise drop out of its question's shares."""
+        questions = load_own_questionnaire(questionnaire)
+        if unknown := sorted({item for _, item in self.waves[7]} - questions.keys()):
+            raise UserError(
+                f"{self.path} has rows for {unknown[0]!r}, which {questionnaire} lacks. Mend the "
+                "id, or add the question and exclude it."
+            )
+        return questions
 
     def wave(self, wave: int, items: Sequence[str], countries: Sequence[str] = ()) -> Survey:
         """With a row for each of `countries`, or else for those that were asked."""
@@ -100,9 +110,9 @@ class SurveyTable:
         return Survey(tuple(rows), shares, sizes, ranked, digest(content), self.own)
 
     def _by_code(self, cell: _Cell, question: Question) -> dict[Any, float]:
-        codes = dict(zip(map(str.casefold, question.choices), question.codes, strict=True))
+        codes = dict(zip(map(label_key, question.choices), question.codes, strict=True))
         for key, code in zip(question.choice_keys, question.codes, strict=True):
-            if codes.setdefault(key.casefold(), code) != code:
+            if codes.setdefault(label_key(key), code) != code:
                 raise UserError(
                     f"In {question.id}, {key} is one choice's text and another's key. Give the "
                     "questionnaire choice_keys that agree with its numbers."
@@ -181,9 +191,9 @@ def _own_cells(rows: Sequence[Row]) -> dict[tuple[str, str], _Cell]:
     spellings: dict[str, str] = {}
     has_shares = any(row.has("share") for row in rows)
     for row in rows:
-        group = spellings.setdefault(row.text("group").casefold(), row.text("group"))
+        group = spellings.setdefault(label_key(row.text("group")), row.text("group"))
         cell = cells[group, row.text("question").upper()]
-        if (option := row.text("option").casefold()) in cell.shares:
+        if (option := label_key(row.text("option"))) in cell.shares:
             raise row.error(f"option {option} is there twice for {group}. Keep one.")
         cell.shares[option] = _share(row) if has_shares else row.number("count")
         cell.size += _count(row)

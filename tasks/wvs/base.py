@@ -15,7 +15,7 @@ from harness_ext.options import Names, Options
 from harness_ext.wvs.answers import Reply
 from harness_ext.wvs.conditions import Condition
 from harness_ext.wvs.items import check_items
-from harness_ext.wvs.questionnaire import Question, load_own_questionnaire, load_questionnaire
+from harness_ext.wvs.questionnaire import Question, load_questionnaire
 from harness_ext.wvs.report import FORMAT, METHOD_VERSION
 from harness_ext.wvs.robustness import LOGPROB
 from harness_ext.wvs.scoring import Scored
@@ -62,7 +62,7 @@ class WvsTask(ReplyTask[OptionsT]):
     def load_questions(self) -> dict[str, Question]:
         """Wave 7's or a user's own. Sets `survey` and `countries`."""
         if self.table.own:
-            questions = load_own_questionnaire(self.options.questionnaire)
+            questions = self.table.own_questions(self.options.questionnaire)
             self.excluded |= check_items(self.options.exclude, questions)
         else:
             questions = load_questionnaire(self.options.questionnaire)

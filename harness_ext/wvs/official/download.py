@@ -42,16 +42,18 @@ class Download:
         self._skipped, first = next(((n, s) for n, s in lines if self._cells(s)), (0, ""))
         if not first:
             raise UserError(f"{path} has no rows. Check that it is the right file.")
+        rest = islice(StringIO(head), self._skipped, None)  # A quoted cell can span lines.
+        first_cells = next(csv.reader(rest, delimiter=self._separator))
         last = next(filter(self._cells, reversed(tail.split("\n"))), first)
         # Some files end each row, but not the header, in a separator.
-        for place, cells in [("first", self._cells(first)), ("last", self._cells(last))]:
+        for place, cells in [("first", first_cells), ("last", self._cells(last))]:
             if "".join(cells[len(self.columns) :]).strip() or len(cells) < len(self.columns):
                 raise UserError(
                     f"{path} has {len(self.columns)} column names but {len(cells)} cells in its "
                     f"{place} row. Download it again."
                 )
-        self._width = len(self._cells(first))
-        self.first_row = dict(zip(self.columns, map(str.strip, self._cells(first)), strict=False))
+        self._width = len(first_cells)
+        self.first_row = dict(zip(self.columns, map(str.strip, first_cells), strict=False))
 
     def _cells(self, line: str) -> list[str]:
         cells = next(csv.reader([line.rstrip("\r\n")], delimiter=self._separator), [])
