@@ -35,6 +35,11 @@ if TYPE_CHECKING:
     from harness_ext.modifiers.registry import load_modifier as load_modifier
     from harness_ext.modifiers.sites import Site as Site
     from harness_ext.options import Names as Names
+    from harness_ext.text.degenerate import degeneracy as degeneracy
+    from harness_ext.text.detection import load_detector as load_detector
+    from harness_ext.text.languages import language_code as language_code
+    from harness_ext.text.languages import language_name as language_name
+    from harness_ext.text.languages import scripts_of as scripts_of
 
 _EXPORTS = {
     "backends.hf.edits": "modify",
@@ -53,6 +58,9 @@ _EXPORTS = {
     "modifiers.registry": "load_modifier",
     "modifiers.sites": "Site",
     "options": "Names",
+    "text.degenerate": "degeneracy",
+    "text.detection": "load_detector",
+    "text.languages": "language_code language_name scripts_of",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 if not TYPE_CHECKING:

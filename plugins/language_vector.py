@@ -17,11 +17,12 @@ from harness_ext import (
     Modifier,
     Site,
     UserError,
+    degeneracy,
     hookimpl,
+    language_code,
+    language_name,
+    load_detector,
 )
-from harness_ext.text.degenerate import degeneracy
-from harness_ext.text.detection import load_detector
-from harness_ext.text.languages import language_code, language_name
 
 if TYPE_CHECKING:
     from harness_ext import FitRun

@@ -9,8 +9,8 @@ from harness_ext import (
     Names,
     UserError,
     hookimpl,
+    scripts_of,
 )
-from harness_ext.text.languages import scripts_of
 
 # No mask on tokens could do this: whether a lone byte is wanted depends on the bytes before it.
 _FENCED_CODE = r"```[^`]*(``?[^`]+)*"
