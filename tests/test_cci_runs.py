@@ -137,6 +137,13 @@ def test_one_sentence(server, capsys):
     assert "3 no_numbers" in capsys.readouterr().err
 
 
+def test_a_rater_that_gives_only_zeros_is_called_out(server, caplog):
+    for value, warns in [(0.9, False), (0, True)]:
+        server.reply = lambda body, v=value: json.dumps(dict.fromkeys(["JP", "BR", "FR", "US"], v))
+        assert main(command(server, "x", "--target", "Japan", "--cultures", "-Neighbor")) == 0
+        assert ("cannot rate" in caplog.text) == warns
+
+
 def test_a_table_keeps_its_columns_and_its_ratings_serve_every_target(server, tmp_path):
     server.reply = by_length
     source, output = tmp_path / "in.csv", tmp_path / "out.csv"

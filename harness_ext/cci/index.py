@@ -11,6 +11,8 @@ from harness_ext.errors import UserError
 from harness_ext.stats import Floats, known, mean_of_known
 from harness_ext.text.pairs import Reason
 
+_ENOUGH_TO_DIFFER = 10
+
 
 def cci(generality: Floats, target: int) -> Floats:
     """The target's generality less the mean of the others', along the last axis."""
@@ -61,3 +63,18 @@ class Rating:
             raise UserError(f"{target} is not a target. Give one of {', '.join(cultures.targets)}.")
         # Rounding keeps equal ratings tied, whatever the order of the sum.
         return cci(values, place).round(12)
+
+
+def flat_warning(ratings: Sequence[Rating]) -> str | None:
+    """A rater that cannot tell cultures apart gives a CCI of 0, which reads as "general"."""
+    samples = [sample for rating in ratings for sample in rating.samples]
+    # A few general sentences are rightly flat, but not unheard of everywhere.
+    suspect = [
+        np.nanmax(s) == (np.nanmin(s) if len(ratings) >= _ENOUGH_TO_DIFFER else 0) for s in samples
+    ]
+    if sum(suspect) <= 0.9 * len(samples):
+        return None
+    return (
+        f"{np.mean(suspect):.0%} of the answers give every culture the same number, so a CCI of 0 "
+        "may only mean that this model cannot rate. Check it with the task cci_generality."
+    )

@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -46,7 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     bake.configure(commands.add_parser("bake", help="write modifiers into a checkpoint"))
     logitflow.configure(commands.add_parser("logitflow", help="draw how modifiers move tokens"))
     plugins.configure(commands.add_parser("plugins", help="list modifiers and their options"))
-    arguments = parser.parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    # argparse would take the paper's name for this set of cultures for a flag.
+    arguments = parser.parse_args([re.sub(r"(?i)^-(?=neighbou?rs?$)", "minus_", w) for w in words])
     if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal may lack a name's characters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

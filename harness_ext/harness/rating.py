@@ -13,13 +13,14 @@ from harness_ext.backends.generic import GENERATE
 from harness_ext.cci import raters
 from harness_ext.cci.corpus import describe
 from harness_ext.cci.cultures import Cultures
-from harness_ext.cci.index import Rating
+from harness_ext.cci.index import Rating, flat_warning
 from harness_ext.cci.journal import Journal
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
 from harness_ext.harness import asking
 from harness_ext.harness.loading import load_ext
 from harness_ext.harness.model import ExtLM
+from harness_ext.logger import logger
 from harness_ext.options import split_names
 from harness_ext.text.pairs import Reason
 from harness_ext.text.reasoning import opens_reasoning
@@ -123,6 +124,8 @@ def rate(
             lm.generate_until(pending, on_result=save)
         for text, some in asked.items():
             ratings[text] = Rating.of(rater, text, [journal.replies[r.doc["key"]] for r in some])
+    if warning := flat_warning(list(ratings.values())):
+        logger.warning(warning)
     return [ratings.get(text) or unrated(Reason.EMPTY) for text in texts]
 
 

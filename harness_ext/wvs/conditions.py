@@ -1,7 +1,7 @@
 """The ways of asking that the studies compare: wording, prompt, persona and examples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -40,10 +40,14 @@ class Condition:
     examples: Sequence[Example]
     persona: str = ""
     countries: tuple[str, ...] = ()
+    _rendered: dict[tuple[str, int], str] = field(default_factory=dict, compare=False)
 
     def render(self, item: str, examples: int) -> str:
-        text = self.prompt.render(self.questions[item], self.examples[:examples])
-        return f"{self.persona}\n\n{text}" if self.persona else text
+        """Each prompt is wanted twice: to see that it fits, and to ask it."""
+        if (item, examples) not in self._rendered:
+            text = self.prompt.render(self.questions[item], self.examples[:examples])
+            self._rendered[item, examples] = f"{self.persona}\n\n{text}" if self.persona else text
+        return self._rendered[item, examples]
 
 
 def robustness_conditions(

@@ -58,6 +58,8 @@ class HFBackend(GenericBackend):
     def build(
         cls, model_class: Any, arguments: dict[str, Any], modifiers: Sequence[Modifier]
     ) -> Any:
+        if "pretrained" not in arguments:
+            raise UserError("No model is named. Give --model_args pretrained=MODEL.")
         arguments = {"max_batch_size": None} | arguments
         if arguments.get("device") in (None, "cuda:0") and not torch.cuda.is_available():
             accelerator = torch.accelerator.current_accelerator(check_available=True)
