@@ -32,6 +32,7 @@ def test_the_variables_that_we_read_from_the_frame_of_evaluate():
         (TaskManager, "match_tasks"),
         (CachingLM, "__getattr__"),
         (evaluator, "add_env_info"),
+        (evaluator, "get_git_commit_hash"),
         (EvaluationTracker, "save_results_samples"),
     ],
 )

@@ -12,7 +12,7 @@ from unittest import mock
 
 from lm_eval import simple_evaluate
 from lm_eval.loggers import EvaluationTracker
-from lm_eval.loggers.utils import add_env_info
+from lm_eval.loggers.utils import add_env_info, get_commit_from_path
 
 from harness_ext.errors import UserError
 from harness_ext.files import check_output, replacing
@@ -92,9 +92,11 @@ def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
     entry, model = cell.job.entry, cell.model
     arguments = without_secrets({"base": model.base} | model.arguments)
     tracker = EvaluationTracker()
-    # lm-eval would list the installed packages again for each cell, which takes seconds.
-    with mock.patch(
-        "lm_eval.evaluator.add_env_info", lambda results: results.update(_environment())
+    # For each cell, lm-eval would spend seconds listing packages, and let git print an error.
+    with mock.patch.multiple(
+        "lm_eval.evaluator",
+        add_env_info=lambda results: results.update(_environment()),
+        get_git_commit_hash=lambda: get_commit_from_path(Path.cwd()),
     ):
         results = simple_evaluate(
             lm,

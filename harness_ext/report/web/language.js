@@ -30,7 +30,7 @@ function confusionView(rows) {
           },
           {
             data: {values: rows.length <= 16 ? rows.filter(row => !row.modifiers.length).map(row => ({...point(row), name: row.label.split("/").at(-1)})) : []},
-            mark: {type: "text", align: {expr: "datum.nt_ratio < 0.3 ? 'left' : 'right'"}, dy: 16},
+            mark: {type: "text", align: {expr: "scale('x', datum.nt_ratio) < width / 2 ? 'left' : 'right'"}, dy: 16},
             encoding: {x: x("nt_ratio"), y: y("quality"), text: {field: "name"}},
           },
         ],
