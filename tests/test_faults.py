@@ -3,6 +3,7 @@
 import csv
 import json
 import socket
+from itertools import count
 from pathlib import Path
 from unittest import mock
 
@@ -36,16 +37,18 @@ def scores():
 @pytest.mark.parametrize("concurrency", ["", ",num_concurrent=2"])
 @pytest.mark.parametrize("status", [429, 500])
 def test_a_failing_server(cci, server, status, concurrency):
-    server.reply = lambda body: status if len(server.bodies) > 4 else stand_in.reply(body)
+    served = count()
+    server.reply = lambda body: status if next(served) >= 4 else stand_in.reply(body)
     code, message = cci(concurrency)
     assert code == 1
     assert f"HTTP {status}" in message
     assert "run this again" in message
-    kept = len(Path("in.ratings.jsonl").read_text().splitlines())
+    kept = [json.loads(line)["text"] for line in Path("in.ratings.jsonl").read_text().splitlines()]
     server.reply, server.bodies = stand_in.reply, []
     assert cci(concurrency)[0] == 0
     assert all(scores())
-    assert len(server.bodies) == 6 - kept <= 4
+    assert len(kept) >= 2
+    assert not any(text in str(server.bodies) for text in kept)
 
 
 def test_null_content_and_half_a_reply_are_missing_not_zero(cci, server):

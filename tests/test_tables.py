@@ -42,7 +42,7 @@ def test_gzip(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no header row"),
+        ("", "has no rows"),
         ("id,reply\nQ1,a", "columns id, response"),
         ("id,response\n", "no rows"),
         ("id,response,Response\nQ1,a,b", "two columns named response"),
