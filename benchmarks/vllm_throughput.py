@@ -1,6 +1,7 @@
 """vLLM's throughput with edits in every layer, beside stock vLLM. Target on a GPU: 95%.
 
-Each side runs in a new process, compiled and with CUDA graphs on, on random weights.
+Each side runs in a new process, compiled and with CUDA graphs on. It needs real weights:
+vLLM's dummy ones are too small for the start-up check to see an edit.
 """
 
 import argparse
@@ -57,7 +58,7 @@ def main() -> None:
     parser.add_argument(
         "--model_args",
         type=simple_parse_args_string,
-        default="pretrained=Qwen/Qwen2.5-7B-Instruct,load_format=dummy,max_model_len=1024",
+        default="pretrained=Qwen/Qwen2.5-7B-Instruct,max_model_len=1024",
     )
     parser.add_argument("--prompts", type=int, default=512)
     parser.add_argument("--tokens", type=int, default=256, help="of each prompt and each reply")
