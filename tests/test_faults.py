@@ -24,7 +24,7 @@ def cci(server, tmp_path, monkeypatch, capsys):
     def run(more="", url=server.chat_args["base_url"]):
         arguments = ["--model", API, "--model_args", f"model=m,base_url={url},max_retries=1{more}"]
         code = main(["cci", "--file", "in.txt", "--target", "Japan", "--repeats", "1", *arguments])
-        return code, capsys.readouterr().err.splitlines()[-1]
+        return code, capsys.readouterr().err.rstrip().rpartition("\n")[2]
 
     return run
 
