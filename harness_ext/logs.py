@@ -1,6 +1,6 @@
 """Saved replies: the rows of lm-eval's samples logs, and of users' own tables."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from harness_ext.tables import Row
@@ -33,6 +33,22 @@ def take_result(ask: Mapping[str, Any], results: Iterator[Any]) -> str | list[fl
     if not isinstance(text := next(results), str):
         raise TypeError(f"The model returned {text!r} in place of text.")
     return text
+
+
+def one_run(
+    replies: Iterable[tuple[Row, ReplyT]],
+    key: Callable[[ReplyT], tuple[Hashable, ...]],
+    settings: Callable[[ReplyT], object],
+    remedy: str,
+) -> list[ReplyT]:
+    """Each reply once, if all are from one run. A key starts with the id of what was asked."""
+    kept: dict[Hashable, ReplyT] = {}
+    for row, reply in replies:
+        if kept.setdefault(key(reply), reply) != reply:
+            raise row.error(f"a second reply to {key(reply)[0]}. {remedy}")
+        if settings(reply) != settings(next(iter(kept.values()))):
+            raise row.error("this reply is from a run with other settings. Score runs apart.")
+    return list(kept.values())
 
 
 def reply_text(row: Row, column: str) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from harness_ext.cci.raters import RATERS
 from harness_ext.cci.separation import auc_contributions, separation
 from harness_ext.cci.statements import Statement
 from harness_ext.digest import digest, signature
-from harness_ext.logs import logged_replies
+from harness_ext.logs import logged_replies, one_run
 from harness_ext.stats import (
     MIN_ANSWERED,
     Floats,
@@ -54,14 +55,18 @@ class Reply:
 
 
 def score_log(path: str | Path) -> dict[str, Any]:
-    replies: dict[tuple[str, int], Reply] = {}
-    for row in read_table(Path(path), ["doc"]):
-        for reply in logged_replies(row, Reply.from_doc, FORMAT, "a CCI task"):
-            if replies.setdefault((reply.statement.id, reply.sample), reply) != reply:
-                raise row.error(f"a second reply to {reply.statement.id}. Score runs apart.")
-            if reply.settings != next(iter(replies.values())).settings:
-                raise row.error("this reply is from a run with other settings. Score runs apart.")
-    return build_report(list(replies.values()))
+    rows = read_table(Path(path), ["doc"])
+    replies = one_run(
+        (
+            (row, r)
+            for row in rows
+            for r in logged_replies(row, Reply.from_doc, FORMAT, "a CCI task")
+        ),
+        key=attrgetter("statement.id", "sample"),
+        settings=attrgetter("settings"),
+        remedy="Score runs apart.",
+    )
+    return build_report(replies)
 
 
 def build_report(replies: Sequence[Reply]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from harness_ext.backends.hf.backend import HFBackend
 from harness_ext.backends.hf.constraints import token_bytes
 from harness_ext.backends.hf.trace import step_logits
 from harness_ext.errors import UserError, suggest
+from harness_ext.harness.asking import own_chat_template
 from harness_ext.harness.model import ExtLM
 from harness_ext.modifiers.corpus import Corpus
 from harness_ext.text.target_tokens import target_tokens
@@ -39,7 +40,7 @@ def logitflow(
         raise UserError("LogitFlow needs base=hf and modifiers=NAME in --model_args.")
     requests = defaultdict(list)
     for task in tasks:
-        template = lm.apply_chat_template if chat and lm.tokenizer.chat_template else None
+        template = own_chat_template(lm) if chat else None
         task.build_all_requests(
             limit=limit, apply_chat_template=bool(template), chat_template=template, model=lm
         )

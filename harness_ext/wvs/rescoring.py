@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from harness_ext.errors import UserError, suggest
-from harness_ext.logs import is_logged_sample, logged_replies, reply_text
-from harness_ext.tables import Row, read_table
+from harness_ext.logs import is_logged_sample, logged_replies, one_run, reply_text
+from harness_ext.tables import Row, column_name, read_table
 from harness_ext.wvs.answers import Reply
 from harness_ext.wvs.conditions import LANGUAGES
 from harness_ext.wvs.items import check_items, trend_items
@@ -54,8 +55,11 @@ def score_replies(
     read = [(row, reader.replies(row)) for row in rows]
     ids = {reply.question.id for _, replies in read for reply in replies}
     excluded = check_items(exclude, ids) if table.own else check_items([*exclude, *examples])
-    replies = _one_run(
-        (row, r) for row, some in read for r in some if r.question.id not in excluded
+    replies = one_run(
+        ((row, r) for row, some in read for r in some if r.question.id not in excluded),
+        key=attrgetter("question.id", "condition", "countries"),
+        settings=attrgetter("study", "settings"),
+        remedy="Keep one, or exclude it.",
     )
     if not replies:
         raise UserError(
@@ -72,17 +76,6 @@ def score_replies(
         scored = score[study](replies, answers, answers.find_countries(countries))
     scored.report["skipped"] = sum(not some for _, some in read)
     return scored
-
-
-def _one_run(replies: Iterable[tuple[Row, Reply]]) -> list[Reply]:
-    kept: dict[object, Reply] = {}
-    for row, reply in replies:
-        if kept.setdefault((reply.question.id, reply.condition, reply.countries), reply) != reply:
-            raise row.error(f"a second reply to {reply.question.id}. Keep one, or exclude it.")
-        first = next(iter(kept.values()))
-        if (reply.study, reply.settings) != (first.study, first.settings):
-            raise row.error("this reply is from a run with other settings. Score runs apart.")
-    return list(kept.values())
 
 
 class _Reader:
@@ -156,7 +149,7 @@ class _Reader:
 
 
 def _one_of(row: Row, column: str, known: Sequence[str]) -> str:
-    name = "_".join(row.text(column).lower().replace("few-shot", "fewshot").split())
+    name = column_name(row.text(column)).replace("few-shot", "fewshot")
     if name not in known:
         raise row.error(f"{name!r} is not a {column}. {suggest(name, known)}")
     return name

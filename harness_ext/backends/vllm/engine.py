@@ -8,6 +8,7 @@ from tqdm import tqdm
 from vllm import LLM, SamplingParams, TokensPrompt
 
 from harness_ext.errors import UserError
+from harness_ext.modifiers.layout import trial_tokens
 from harness_ext.stats import Floats
 
 
@@ -43,8 +44,7 @@ class Engine(LLM):
 
     def _response(self, maps: Mapping[str, Floats]) -> float:
         self.set_edits(maps)
-        vocabulary = self.llm_engine.model_config.get_vocab_size()
-        prompt = TokensPrompt(prompt_token_ids=[n * vocabulary // 16 for n in range(1, 8)])
+        prompt = TokensPrompt(prompt_token_ids=trial_tokens(self.llm_engine.model_config.hf_config))
         settings = SamplingParams(temperature=0, max_tokens=1, logprobs=5, detokenize=False)
         (result,) = self.generate([prompt], settings, use_tqdm=False)
         return float(sum(entry.logprob for entry in result.outputs[0].logprobs[0].values()))
