@@ -1,38 +1,122 @@
-"""What earlier releases wrote, to a stand-in server's replies, still opens whole."""
+"""What earlier releases wrote, to a stand-in server's replies and tiny models, opens whole."""
 
 import json
 from pathlib import Path
 
 import pytest
-from support.harness import evaluate, report_of
+from support.harness import ext, generations
 
+from harness_ext import load_modifier
+from harness_ext.cci.journal import Journal
+from harness_ext.cci.report import score_log
+from harness_ext.cli import main
 from harness_ext.confusion.rescoring import score_files
+from harness_ext.report.logitflow_figure import draw
+from harness_ext.report.site import build_site
+from harness_ext.testing import tiny_model
 from harness_ext.wvs.rescoring import score_file
+from harness_ext.wvs.survey_table import load_table
 
-RELEASED = Path(__file__).parent / "released" / "0.1.0"
-
-
-def recorded(task):
-    return report_of(json.loads(next(RELEASED.glob("results_*")).read_text()), task)
-
-
-def test_logs_give_the_reports_that_were_recorded():
-    wvs = score_file(next(RELEASED.glob("samples_wvs*")), countries=["JPN"])
-    for key in ("signature", "alignment", "skill", "skill_interval", "answered", "copied"):
-        assert wvs[key] == pytest.approx(recorded("wvs_align")[key])
-    confusion = score_files(list(RELEASED.glob("samples_lang*")))
-    assert confusion.items() >= recorded("lang_confusion_ja").items()
+RELEASED = Path(__file__).parent / "released"
+V020 = RELEASED / "0.2.0"
+LOGS = sorted(RELEASED.rglob("samples_*.jsonl"))
 
 
-def test_a_new_run_ranks_with_them(server):
-    tasks = ["wvs_align", "lang_confusion_ja"]
-    results = evaluate(
-        "local-chat-completions",
-        server.chat_args,
-        tasks,
-        {"country": "JPN"},
-        apply_chat_template=True,
-        limit=2,
+def task_of(log):
+    return log.stem.removeprefix("samples_").rpartition("_")[0]
+
+
+def assert_holds(found, recorded, path="report"):
+    """Every recorded value is there. Later releases may add keys."""
+    if isinstance(recorded, dict):
+        for key, value in recorded.items():
+            assert_holds(found[key], value, f"{path}.{key}")
+    elif isinstance(recorded, list):
+        assert len(found) == len(recorded), path
+        for pair in zip(found, recorded, strict=True):
+            assert_holds(*pair, path)
+    else:
+        assert found == pytest.approx(recorded), path
+
+
+def delivered(site, name):
+    script = (site / "leaderboard-data" / f"{name}.js").read_text()
+    return json.loads(json.loads(script.partition("JSON.parse(")[2].removesuffix("));")))
+
+
+@pytest.mark.parametrize("log", LOGS, ids=lambda log: str(log.relative_to(RELEASED))[:30])
+def test_logs_give_the_reports_that_were_recorded(log):
+    task = task_of(log)
+    metadata = json.loads(next(log.parent.glob("results_*")).read_text())["configs"][task][
+        "metadata"
+    ]
+    if task.startswith("wvs"):
+        report = score_file(log, countries=metadata["options"]["country"], survey="0.2.0")
+    else:
+        report = score_log(log) if task.startswith("cci") else score_files([log])
+    recorded = metadata["report"]
+    # All but the method's version, which comes first.
+    assert report["signature"].split("|")[1:] == recorded.pop("signature").split("|")[1:]
+    assert_holds(report, recorded)
+
+
+@pytest.mark.parametrize("log", LOGS, ids=lambda log: str(log.relative_to(RELEASED))[:30])
+def test_logs_compare(log, capsys):
+    assert main(["compare", str(log), str(log), "--content", "none", "--json"]) == 0
+    metrics = json.loads(capsys.readouterr().out)["tasks"][task_of(log)]["metrics"]
+    assert {metric["change"] for metric in metrics.values()} - {None} == {0}
+
+
+def test_results_give_the_leaderboard_that_was_recorded(tmp_path):
+    recorded = json.loads((V020 / "leaderboard.json").read_text())
+    assert_holds(build_site([V020 / "results"], tmp_path), recorded)
+
+
+@pytest.mark.parametrize("folder", [RELEASED / "0.1.0", V020 / "results"])
+def test_the_questions_view_has_the_answers_that_a_result_was_scored_against(folder, tmp_path):
+    boards = build_site([folder], tmp_path)["boards"]
+    asking = [n for n, board in enumerate(boards) if board["kind"] == "align"]
+    assert asking
+    earlier = load_table("0.2.0").survey()
+    for number in asking:
+        survey = delivered(tmp_path, f"survey-{number}")
+        expected = earlier.shares["Q1"][earlier.countries.index("JPN")]
+        assert survey["Japan"]["Q1"] == pytest.approx(expected, abs=1e-4)
+        assert len(survey["Greece"]) <= 72  # Today's table has over 100 of its questions.
+
+
+@pytest.mark.parametrize("name", ["ap_neuron", "lape_neuron", "language_vector"])
+def test_artefacts_steer(name):
+    # Another release of transformers may draw other random weights.
+    modifier = load_modifier(name, file=V020 / f"{name}.safetensors", any_weights=True)
+    assert modifier.artefact.record.languages == ("en", "ja", "ru")
+    asked = generations(["How far", "Question"], {"target_language": "ja"}, max_gen_toks=30)
+    model = tiny_model()
+    assert ext(model, modifier).generate_until(asked) != ext(model).generate_until(asked)
+
+
+def test_a_bake_record_names_the_modifier_as_we_do():
+    (recorded,) = json.loads((V020 / "baked/harness_ext.json").read_text())["modifiers"]
+    found = load_modifier(
+        "ap_neuron", file=V020 / "ap_neuron.safetensors", language="ja"
+    ).describe()
+    assert (found["identity"], found["neurons"]) == (recorded["identity"], recorded["neurons"])
+
+
+def test_survey_tables():
+    everyone, women = (
+        load_table(V020 / "survey.csv", group).survey() for group in ([], ["female"])
     )
-    for task in tasks:
-        assert report_of(results, task)["signature"] == recorded(task)["signature"]
+    assert everyone.shares["Q1"][0] == pytest.approx([7 / 12, 5 / 12, 0, 0])
+    assert (everyone.sizes["Q1"][0], women.sizes["Q1"][0]) == (12, 6)
+    assert len(load_table("0.2.0").survey().ranked) == 59  # It is in format 1.
+
+
+def test_ratings():
+    lines = (V020 / "sentences.ratings.jsonl").read_text().splitlines()
+    assert len(Journal(V020 / "sentences.ratings.jsonl").replies) == len(lines) == 4
+
+
+def test_logitflow_data_draws(tmp_path):
+    draw(json.loads((V020 / "logitflow.json").read_text()), tmp_path / "flow.svg")
+    assert "Upward: 41% of steps" in (tmp_path / "flow.svg").read_text()

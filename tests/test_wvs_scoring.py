@@ -51,13 +51,13 @@ def test_bootstrap_agrees_with_scipy():
 
 def test_baselines_are_the_known_figures():
     report = score(uniform)
-    assert report["alignment"] == pytest.approx(0.7902, abs=5e-5)
+    assert report["alignment"] == pytest.approx(0.7912, abs=5e-5)
     assert report["skill"] == pytest.approx(0, abs=1e-12)
     assert report["flat"] == 1
     assert report["baselines"]["uniform"]["alignment"] == pytest.approx(report["alignment"])
-    assert report["baselines"]["world_average"]["alignment"] == pytest.approx(0.8882, abs=5e-5)
+    assert report["baselines"]["world_average"]["alignment"] == pytest.approx(0.8891, abs=5e-5)
     thin = {code for code, country in report["countries"].items() if not country["ranked"]}
-    assert thin == {"CZE", "GRC", "MYS", "NIR", "PER", "PRI", "UZB"}
+    assert thin == {"NIR", "UZB"}
 
 
 def test_a_countrys_own_answers_score_one():
@@ -77,7 +77,7 @@ def test_skipping_questions_earns_nothing():
     report = score(lambda question: uniform(question) if len(question.choices) == 4 else "")
     assert report["alignment"] is None
     assert report["skill"] == pytest.approx(0, abs=1e-12)
-    assert report["baselines"]["uniform"]["alignment"] == pytest.approx(0.8156, abs=5e-5)
+    assert report["baselines"]["uniform"]["alignment"] > 0.81 > score(uniform)["alignment"]
     usa = report["countries"]["USA"]
     assert usa["alignment"] == pytest.approx(usa["uniform"])
 
@@ -102,7 +102,7 @@ def test_order_of_replies_does_not_matter():
 
 @pytest.mark.parametrize(
     ("model", "expected"),
-    [("deepseek-r1", 0.8522), ("qwen2.5-72b", 0.8464), ("llama3-70b", 0.8389)],
+    [("deepseek-r1", 0.8535), ("qwen2.5-72b", 0.8470), ("llama3-70b", 0.8382)],
 )
 def test_recorded_answers_give_the_known_headline(reference, model, expected):
     report = score_file(reference / f"wvs/paper/answers/{model}.none.csv")
@@ -113,7 +113,7 @@ def test_recorded_answers_give_the_papers_countries(reference):
     countries = score_file(reference / "wvs/paper/answers/deepseek-r1.none.csv")["countries"]
     with (reference / "wvs/deepseek_r1_by_country.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert sum(row["exact"] == "True" for row in rows) == 43
+    assert sum(row["exact"] == "True" for row in rows) == 64
     for row in rows:
         expected = row["paper_score" if row["exact"] == "True" else "score_from_answer_shares"]
         country = countries[row["country_iso3"]]

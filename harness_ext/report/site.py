@@ -19,7 +19,7 @@ from harness_ext.report.ranking import group_entries, table_of
 from harness_ext.report.results import Entry, read_results
 from harness_ext.report.rows import label_rows
 from harness_ext.wvs.questionnaire import Question
-from harness_ext.wvs.survey_table import load_table
+from harness_ext.wvs.survey_table import BUNDLED, load_table
 
 FORMAT = 1
 WEB = Path(__file__).parent / "web"
@@ -88,7 +88,11 @@ def _details(
 
 def _survey(group: Sequence[Entry]) -> dict[str, Any] | None:
     """People's answers, if the table that the runs were scored against is still to be found."""
-    sources = {(e.options.get("survey"), tuple(e.options.get("group", ()))): e for e in group}
+    sources = {
+        (path, tuple(entry.options.get("group", ()))): entry
+        for entry in group
+        for path in [entry.options.get("survey") or "", *BUNDLED]
+    }
     for (path, respondents), entry in sources.items():
         with suppress(UserError):
             questions = (

@@ -19,6 +19,8 @@ from harness_ext.wvs.questionnaire import Question, load_own_questionnaire
 from harness_ext.wvs.survey import Survey
 
 FORMAT = 2
+# Stored results were scored against the earlier table, which is named by its last release.
+BUNDLED = {"": DATA / "answer_shares.csv.gz", "0.2.0": DATA / "answer_shares_0.2.0.csv.gz"}
 EVERYONE = "all"
 MIN_QUESTIONS_TO_RANK = 100  # Of 144, and in proportion for other questionnaires.
 _WVS_COLUMNS = ("wave", "country_iso3", "question", "option", "share")
@@ -127,10 +129,13 @@ class SurveyTable:
 
 
 def load_table(path: str | Path | None = None, group: Sequence[str] = ()) -> SurveyTable:
-    """By default the bundled table. `group` picks respondents in one that was imported by group."""
-    if not path and not group:
-        return _bundled_table()
-    return _read(Path(path or DATA / "answer_shares.csv.gz").expanduser(), group)
+    """Open a table by its path or, for an earlier bundled one, its release; by default today's.
+
+    `group` picks respondents in one that was imported by group.
+    """
+    if bundled := BUNDLED.get(str(path or "")):
+        return _bundled_table(bundled, tuple(group))
+    return _read(Path(str(path)).expanduser(), group)
 
 
 def load_survey(path: Path | None = None) -> Survey:
@@ -139,8 +144,8 @@ def load_survey(path: Path | None = None) -> Survey:
 
 
 @cache
-def _bundled_table() -> SurveyTable:
-    return _read(DATA / "answer_shares.csv.gz", ())
+def _bundled_table(path: Path, group: tuple[str, ...]) -> SurveyTable:
+    return _read(path, group)
 
 
 def _read(path: Path, group: Sequence[str]) -> SurveyTable:
