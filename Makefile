@@ -9,7 +9,7 @@ TORCH ?= torch==2.13.0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 DEMO_RESULTS := results/demo
 
-.PHONY: install demo test test-vllm lint bench
+.PHONY: install demo test test-families test-vllm lint bench
 
 install: $(INSTALLED)
 
@@ -26,6 +26,10 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+test-families: $(INSTALLED)
+	HARNESS_EXT_ALL_FAMILIES=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto \
+		tests/test_families.py
 
 # vLLM's CUDA wheel, run on the CPU. It caps transformers, so it has an environment of its own.
 $(VLLM_VENV)/.installed: pyproject.toml tests/vllm_cpu/overrides.txt

@@ -17,16 +17,6 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def folder_state(folder: object) -> list[tuple[str, int, int]]:
-    """Changes when a local checkpoint is saved again. Empty for a name on the Hub."""
-    files = sorted(Path(str(folder)).glob("*")) if folder else []
-    return [
-        (path.name, path.stat().st_size, path.stat().st_mtime_ns)
-        for path in files
-        if path.is_file()
-    ]
-
-
 def signature(data: Mapping[str, object], settings: Mapping[str, object]) -> str:
     """All that shaped a score, as `name:value|name:value`. Saved replies may lack the settings."""
     parts = {**data, **(settings or {"prompt": "unknown"})}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from textwrap import shorten
 
 _MOST_LISTED = 70
 
@@ -20,3 +21,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
         return f"Did you mean {close[0]}?"
     names[_MOST_LISTED:] = ["..."] if names[_MOST_LISTED:] else []
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+
+
+def brief(error: BaseException) -> str:
+    """Put another library's error in a few words: its kind, and the start of its message."""
+    return f"{type(error).__name__}: {shorten(str(error), 300, placeholder=' ...')}".rstrip(".: ")

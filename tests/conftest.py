@@ -85,3 +85,10 @@ def tiny_path(tmp_path_factory):
     tiny_model("llama").save_pretrained(folder)
     tiny_tokenizer().save_pretrained(folder)
     return str(folder)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """List what `ext` refused among the model families."""
+    reports = terminalreporter.stats.get("passed", [])
+    for line in sorted(v for r in reports for k, v in r.user_properties if k == "refused"):
+        terminalreporter.line(f"REFUSED {line}")

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import hash_args
 
+from harness_ext.backends.weights import weights_digest
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.sites import ModelInfo
@@ -17,6 +18,10 @@ GENERATE = "generate_until"
 # For llguidance. Given the choice, a weak model writes white space to the last token.
 JSON_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _IDENTIFYING = {"model", "model_args", "base_url", "max_length", "max_gen_toks", "think_end_token"}
+
+
+class ReplyRequest(Instance):
+    """A request of one of our own tasks or commands."""
 
 
 @dataclass(eq=False)
@@ -31,6 +36,11 @@ class Call:
     """The regular expressions to hold it to."""
     ends_with_answer: bool = False
     """Whether the task has no use for anything that follows a complete answer."""
+
+    @property
+    def reads_reasoning(self) -> bool:
+        """Whether the task tells reasoning from the answer, and so needs its markers."""
+        return isinstance(self.instance, ReplyRequest)
 
 
 Finish = Callable[[Call, Any], None]
@@ -55,11 +65,17 @@ class GenericBackend:
 
     def fingerprint(self) -> object:
         """What tells this model from others of its class, beyond the arguments that built it."""
-        return {
+        found: dict[str, object] = {
             name.lstrip("_"): value
             for name, value in vars(self.lm).items()
             if name.lstrip("_") in _IDENTIFYING and isinstance(value, str | int | dict)
         }
+        if hasattr(model := getattr(self.lm, "model", None), "named_parameters"):
+            found["weights"] = weights_digest(model)
+        return found
+
+    def prepare(self, kind: str) -> None:
+        """Get ready for requests of this kind, before any edit is in force."""
 
     def applying(self, edits: Sequence[Edit]) -> AbstractContextManager[Callable[[], None]]:
         """A context in which the edits that act inside the model are in force.

@@ -64,4 +64,6 @@ def _fit(arguments: argparse.Namespace) -> None:
         print(json.dumps({"file": str(artefact.path)} | fields))
     else:
         print(f"Fitted {record.plugin} on {record.model} for {', '.join(record.languages)}.")
+        if record.coverage:
+            print(record.coverage)
         print(f"Use it with: modifiers={record.plugin},{record.plugin}.file={artefact.path}")

@@ -7,6 +7,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.utils import normalize_gen_kwargs
 
 from harness_ext.backends.limits import count_tokens, excess_tokens
+from harness_ext.chat_date import fixed_date
 from harness_ext.errors import UserError
 
 # A chat model ends its own turn, and any real stop text could cut its reasoning short. Some APIs
@@ -16,11 +17,14 @@ _TAKES_A_SEED = {"lm_eval.models.openai_completions", "lm_eval.models.vllm_causa
 _DEFAULT_SEED = 1234
 
 
-def frame(text: str, chat_template: Callable[..., Any] | None, system: str | None = None) -> Any:
+def frame(
+    model: Any, chat_template: Callable[..., Any] | None, text: str, system: str | None = None
+) -> Any:
     if chat_template is None:
         return f"{system}\n\n{text}" if system else text
     messages = [{"role": "system", "content": system}] if system else []
-    return chat_template([*messages, {"role": "user", "content": text}])
+    with fixed_date(unwrapped(model)):
+        return chat_template([*messages, {"role": "user", "content": text}])
 
 
 def own_chat_template(model: Any) -> Callable[..., Any] | None:
@@ -35,6 +39,10 @@ def unwrapped(model: Any) -> Any:
     """The harness model inside lm-eval's cache and inside `ext`."""
     model = vars(model).get("lm", model) if model else None
     return getattr(model, "base", model)
+
+
+def is_ext(model: Any) -> bool:
+    return hasattr(model, "modified_args")
 
 
 def generation_settings(
@@ -52,7 +60,8 @@ def for_sample(model: Any, generation: Mapping[str, Any], sample: int) -> dict[s
     base, settings = unwrapped(model), dict(generation)
     source = getattr(base, "_create_payload", None) or getattr(base, "_model_generate", None)
     if settings["do_sample"] and getattr(source, "__module__", None) in _TAKES_A_SEED:
-        settings["seed"] = int(settings.get("seed", getattr(base, "_seed", _DEFAULT_SEED))) + sample
+        own = getattr(base, "model_args", {}).get("seed", getattr(base, "_seed", _DEFAULT_SEED))
+        settings["seed"] = int(settings.get("seed", own)) + sample
     return settings
 
 

@@ -16,6 +16,7 @@ from lm_eval.utils import simple_parse_args_string
 from harness_ext.backends.generic import GENERATE, Call
 from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
+from harness_ext.backends.weights import local_checkpoints
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
 from harness_ext.files import read_text
@@ -143,6 +144,8 @@ class ExtLM(LM):
             announce(key_of[call])
 
         try:
+            if by_language:
+                self.backend.prepare(kind)
             for language, calls in by_language.items():
                 with self.backend.applying(self.stack.edits(language)) as check_fired:
                     self.backend.run(kind, calls, partial(finish, check_fired))
@@ -157,6 +160,9 @@ class ExtLM(LM):
         """All that shapes a reply besides the request, down to the modifiers' source code."""
         arguments = shaping_replies(self._arguments)
         fingerprint = self.backend.fingerprint()
+        # Another backend may load files that it does not show us.
+        if self.backend.name == "other" and (files := local_checkpoints(arguments)):
+            fingerprint = [fingerprint, files]
         if not (arguments or fingerprint):
             fingerprint = uuid4().hex  # Nothing tells this model from another of its class.
         modifiers = [
@@ -218,7 +224,7 @@ def _key(kind: str, call: Call, context: Sequence[object]) -> str:
     """Equal for requests with one answer. A sampled request is like no other."""
     if _is_sampled(kind, call):
         return uuid4().hex
-    limits = [call.schema, call.patterns, call.ends_with_answer]
+    limits = [call.schema, call.patterns, call.ends_with_answer, call.reads_reasoning]
     return str(hash_args(kind, [*context, *limits, *call.args]))
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from lm_eval.api.instance import Instance
 from tqdm import tqdm
 
-from harness_ext.backends.generic import GENERATE
+from harness_ext.backends.generic import GENERATE, ReplyRequest
+from harness_ext.backends.markers import markers_of
 from harness_ext.cci import raters
 from harness_ext.cci.corpus import describe
 from harness_ext.cci.cultures import Cultures
@@ -19,11 +20,11 @@ from harness_ext.digest import digest
 from harness_ext.errors import UserError
 from harness_ext.harness import asking
 from harness_ext.harness.loading import load_ext
+from harness_ext.harness.lost_markers import guard_markers
 from harness_ext.harness.model import ExtLM
 from harness_ext.logger import logger
 from harness_ext.options import split_names
 from harness_ext.text.pairs import Reason
-from harness_ext.text.reasoning import opens_reasoning
 
 _TEXTS_AT_A_TIME = 2000
 
@@ -83,13 +84,14 @@ def rate(
         given, raters.NEW_TOKENS, raters.PLAIN_STOP, bool(template)
     )
     samples = range(repeats if generation["do_sample"] else 1)
-    identity = lm.identity()
+    guard_markers(lm, asking.frame(lm, template, "?"), generation, bool(template))
+    identity, markers = lm.identity(), markers_of(lm.base)
 
     def requests_for(text: str) -> list[Instance]:
-        prompt = asking.frame(rater.prompt(text), template)
+        prompt = asking.frame(lm, template, rater.prompt(text))
         doc = {"text": text, "answer_schema": rater.schema}
         return [
-            Instance(
+            ReplyRequest(
                 GENERATE,
                 doc | {"key": digest([identity, prompt, generation, sample], 32), "sample": sample},
                 (prompt, asking.for_sample(lm, generation, sample)),
@@ -101,9 +103,11 @@ def rate(
 
     def save(request: Instance, reply: str) -> None:
         prompt, doc = request.args[0], request.doc
-        reasons = isinstance(prompt, str) and opens_reasoning(prompt)
+        reasons = markers.opens(prompt)
         reasons &= not asking.reasoning_was_removed(lm, reply, generation["max_gen_toks"])
-        journal.add(doc["key"], reply, reasons, text=doc["text"], sample=doc["sample"])
+        journal.add(
+            doc["key"], markers.standardise(reply), reasons, text=doc["text"], sample=doc["sample"]
+        )
 
     def unrated(reason: Reason) -> Rating:
         return Rating(rater, np.empty((0, len(rater.keys))), (reason,) * len(samples))

@@ -7,6 +7,7 @@ from typing import Any
 from lm_eval.api.instance import Instance
 
 from harness_ext.backends.generic import GENERATE, Call, GenericBackend
+from harness_ext.chat_date import fixed_date
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
 from harness_ext.harness.evaluation import current_evaluation
@@ -62,7 +63,7 @@ class Stack:
 
     def render(self, messages: list[dict[str, str]], add_generation_prompt: bool) -> Any:
         """Apply the chat template, and remember the messages behind the prompt for rewrites."""
-        prompt = self._backend.lm.apply_chat_template(messages, add_generation_prompt)
+        prompt = render_chat(self._backend.lm, messages, add_generation_prompt)
         if self._rewrites:
             self._conversations[digest(prompt, 32)] = (messages, add_generation_prompt)
         return prompt
@@ -90,7 +91,7 @@ class Stack:
             request = edit.rewrite(request)
         if (changed := [dict(message) for message in request.messages]) != messages:
             if conversation:
-                rewritten = self._backend.lm.apply_chat_template(changed, opens_reply)
+                rewritten = render_chat(self._backend.lm, changed, opens_reply)
             else:
                 rewritten = "\n\n".join(message["content"] for message in changed)
             if rewritten == prompt:
@@ -100,6 +101,11 @@ class Stack:
                 )
             prompt = rewritten
         return prompt, dict(request.generation) if generates else second, *rest
+
+
+def render_chat(lm: Any, messages: list[dict[str, str]], add_generation_prompt: bool) -> Any:
+    with fixed_date(lm):
+        return lm.apply_chat_template(messages, add_generation_prompt)
 
 
 def _field(instance: Instance, name: str) -> Any:

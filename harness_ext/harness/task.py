@@ -13,17 +13,25 @@ from lm_eval.api.task import Task
 from lm_eval.config.task import TaskConfig
 from lm_eval.filters import build_filter_ensemble
 
-from harness_ext.digest import digest
+from harness_ext.backends.generic import ReplyRequest
+from harness_ext.backends.markers import markers_of
 from harness_ext.errors import UserError
-from harness_ext.harness.asking import excess_of, frame, generation_settings, reasoning_was_removed
+from harness_ext.harness.asking import (
+    excess_of,
+    frame,
+    generation_settings,
+    reasoning_was_removed,
+    unwrapped,
+)
 from harness_ext.harness.evaluation import (
     current_evaluation,
     show_user_errors_without_traceback,
 )
+from harness_ext.harness.lost_markers import guard_markers
+from harness_ext.harness.used_settings import used_settings
 from harness_ext.logger import logger
 from harness_ext.logs import take_result
 from harness_ext.options import Options
-from harness_ext.text.reasoning import opens_reasoning
 
 Doc = dict[str, Any]
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -63,6 +71,7 @@ class ReplyTask(Task, Generic[OptionsT]):
         self._filters = [build_filter_ensemble("none", [["take_first", None]])]
         self._model: Any = None
         self._frame: Callable[[str], Any] = str
+        self._notes: list[str] = []
         self.report: dict[str, Any] = {}
         self.docs = self.load_docs()
 
@@ -113,17 +122,20 @@ class ReplyTask(Task, Generic[OptionsT]):
         chat_template = kwargs.get("chat_template") if kwargs.get("apply_chat_template") else None
         system = kwargs.get("system_instruction")
         self.uses_chat_template = bool(chat_template)
-        self._frame = partial(frame, chat_template=chat_template, system=system)
+        self._frame = partial(frame, self._model, chat_template, system=system)
 
         self.config.generation_kwargs = generation = generation_settings(
             self.config.generation_kwargs, self._new_tokens, self.PLAIN_STOP, bool(chat_template)
         )
         chosen = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
+        guard_markers(self._model, self._frame("?"), generation, bool(chat_template))
+        used = used_settings(
+            self._model, generation, partial(frame, self._model, chat_template), system
+        )
+        self._notes = used.notes
         settings = self.fit_prompts([doc for _, doc in chosen]) | {
             "chat": "yes" if chat_template else "no",
-            "system": digest(system) if system else "none",
-            "tokens": generation["max_gen_toks"],
-            "decoding": ("sampled-" if generation["do_sample"] else "greedy-") + digest(generation),
+            **used.fields,
         }
         for ask in asks_of(self.docs):
             ask["settings"] = settings
@@ -141,10 +153,10 @@ class ReplyTask(Task, Generic[OptionsT]):
 
     def _requests(self, ask: Doc, metadata: tuple[Any, ...]) -> list[Instance]:
         prompt = self._frame(self.doc_to_text(ask))
-        ask["starts_in_reasoning"] = isinstance(prompt, str) and opens_reasoning(prompt)
+        ask["starts_in_reasoning"] = markers_of(unwrapped(self._model)).opens(prompt)
         if "continuations" not in ask:
             arguments = (prompt, self.generation_for(ask))
-            return [Instance(self.OUTPUT_TYPE, ask, arguments, 0, metadata)]
+            return [ReplyRequest(self.OUTPUT_TYPE, ask, arguments, 0, metadata)]
         space = "" if self.uses_chat_template else " "
         return [
             Instance("loglikelihood", ask, (prompt, space + text), 0, metadata)
@@ -153,6 +165,11 @@ class ReplyTask(Task, Generic[OptionsT]):
 
     def apply_filters(self) -> None:
         """Score the run: this is the one step that every process takes with all its replies."""
+        markers = markers_of(unwrapped(self._model))
+        for instance in self.instances:
+            instance.resps = [
+                markers.standardise(r) if isinstance(r, str) else r for r in instance.resps
+            ]
         super().apply_filters()
         replies, budget = [], self.config.generation_kwargs["max_gen_toks"]
         # A process with fewer requests than the others repeats its last one.
@@ -169,6 +186,7 @@ class ReplyTask(Task, Generic[OptionsT]):
                 return
             replies = [reply for part in by_process for reply in part]
         self.report = self.score(replies)
+        self.report["notes"] += self._notes
         logger.info("%s: %s", self.task_name, self.report["signature"])
         for note in self.report["notes"]:
             logger.warning("%s: %s", self.task_name, note)

@@ -29,6 +29,8 @@ class Record(BaseModel):
     corpus: dict[str, Any]
     languages: tuple[str, ...]
     settings: dict[str, Any]
+    coverage: str | None = None
+    """What the fit read and what it left out, if that is not the whole model."""
 
 
 @dataclass(frozen=True)

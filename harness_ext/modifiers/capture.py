@@ -14,8 +14,9 @@ import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from harness_ext.backends.hf.batching import is_out_of_memory
 from harness_ext.errors import UserError
-from harness_ext.modifiers.layout import Layout, tensor_of
+from harness_ext.modifiers.layout import Layout, input_device, tensor_of
 from harness_ext.modifiers.sites import Site
 from harness_ext.modifiers.spill import Matrix, Spill
 from harness_ext.modifiers.team import Team
@@ -94,11 +95,29 @@ class Pass:
         return [text for language in self.tokens.values() for text in language]
 
     def run(self, layout: Layout, team: Team) -> Iterator["_Sums"]:
-        return team.map(partial(self._sums, layout), list(batches(self.texts, self.batch_tokens)))
+        return team.map(
+            partial(self._in_halves, layout), list(batches(self.texts, self.batch_tokens))
+        )
+
+    def _in_halves(self, layout: Layout, batch: list[int]) -> "_Sums":
+        """Run a batch, or each of its halves if it does not fit in memory."""
+        try:
+            return self._sums(layout, batch)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+        if not (half := len(batch) // 2):
+            raise UserError("One text alone does not fit in memory. Use a narrower dtype.")
+        first, second = (self._in_halves(layout, part) for part in (batch[:half], batch[half:]))
+        joined: list[Any] = [
+            None if a is None else np.concatenate([a, b])  # type: ignore[call-overload]
+            for a, b in zip(first[1:], second[1:], strict=True)
+        ]
+        return _Sums(batch, *joined)
 
     @torch.inference_mode()
     def _sums(self, layout: Layout, batch: list[int]) -> "_Sums":
-        ids, mask = pad([self.texts[index] for index in batch], layout.model.device)
+        ids, mask = pad([self.texts[index] for index in batch], input_device(layout.model))
         if self.skip_first:
             mask[:, 0] = mask.sum(dim=1) == 1
         devices = {layout.outputs[site].device for site in self.sites}

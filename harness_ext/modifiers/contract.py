@@ -13,7 +13,7 @@ from harness_ext.digest import digest, file_digest
 from harness_ext.errors import UserError
 from harness_ext.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
-from harness_ext.modifiers.edits import Edit
+from harness_ext.modifiers.edits import Edit, UnitEdit
 from harness_ext.modifiers.sites import ModelInfo
 from harness_ext.options import Options
 from harness_ext.text.languages import language_code
@@ -83,6 +83,8 @@ class Modifier(Options):
             for edit in edits:
                 if type(edit) not in self.edit_types:
                     raise UserError(f"Add {type(edit).__name__} to its edit_types.")
+                if type(edit).__module__ != Edit.__module__ or type(edit) in (Edit, UnitEdit):
+                    raise UserError(f"No backend applies {type(edit).__name__}. Use EditModule.")
                 if model:
                     edit.check(model)
         except UserError as error:

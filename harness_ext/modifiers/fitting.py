@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from harness_ext.backends.hf.edits import applying
+from harness_ext.backends.markers import Markers
+from harness_ext.chat_date import FIXED_DATE
 from harness_ext.errors import UserError
 from harness_ext.files import check_output
 from harness_ext.logger import logger
@@ -14,8 +16,9 @@ from harness_ext.modifiers.artefacts import Artefact, Record
 from harness_ext.modifiers.capture import Activations, Pass, capture, pad
 from harness_ext.modifiers.contract import Fitter
 from harness_ext.modifiers.corpus import Corpus
+from harness_ext.modifiers.coverage import partial_coverage
 from harness_ext.modifiers.edits import Edit
-from harness_ext.modifiers.layout import Layout, find_layout
+from harness_ext.modifiers.layout import Layout, adapter_reads_prompt, find_layout, input_device
 from harness_ext.modifiers.registry import Registry
 from harness_ext.modifiers.sites import ModelInfo, Site
 from harness_ext.modifiers.spill import Spill
@@ -35,6 +38,7 @@ class FitRun:
     _scratch: Path
     _batch_tokens: int
     _team: Team = field(default_factory=Team)
+    _read: set[Site] = field(default_factory=set)
 
     @property
     def model(self) -> ModelInfo:
@@ -57,7 +61,11 @@ class FitRun:
         """Run the corpus, or `tokens`, once and record `sites` until the block ends."""
         tokens = tokens or self.tokens
         if not sites:
-            raise UserError(f"{self.model.name} has no site of the kind that this fit reads.")
+            raise UserError(
+                f"{self.model.name} has no site of the kind that this fit reads: routed experts "
+                "and fused layers cannot be edited. Try another plugin, such as ap_neuron."
+            )
+        self._read.update(sites)
         texts, units = sum(map(len, tokens.values())), sum(map(self.model.width, sites))
         with closing(Spill(texts, units, self._scratch)) as means:
             job = Pass(sites, tokens, self._batch_tokens, count_positive, skip_first)
@@ -68,12 +76,14 @@ class FitRun:
         tokenizer = self.model.tokenizer
         if tokenizer.chat_template:
             chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
+            settings = {"enable_thinking": False, "strftime_now": FIXED_DATE.strftime}
             texts = tokenizer.apply_chat_template(
-                chats, add_generation_prompt=True, enable_thinking=False, return_dict=True
+                chats, add_generation_prompt=True, return_dict=True, **settings
             ).input_ids
         else:
             texts = tokenizer(list(prompts)).input_ids
-        ids, mask = (t.flip(1) for t in pad([text[::-1] for text in texts], self.module.device))
+        device, markers = input_device(self.module), Markers(tokenizer)
+        ids, mask = (t.flip(1) for t in pad([text[::-1] for text in texts], device))
         with applying(self._layout, edits):
             output = self.module.generate(
                 input_ids=ids,
@@ -82,7 +92,7 @@ class FitRun:
                 do_sample=False,
                 pad_token_id=tokenizer.eos_token_id,
             )
-        return list(tokenizer.batch_decode(output[:, ids.shape[1] :], skip_special_tokens=True))
+        return list(map(markers.decode, output[:, ids.shape[1] :].tolist()))
 
 
 def fit(
@@ -105,6 +115,11 @@ def fit(
     check_output(path := Path(output).expanduser())
     if model.config.is_encoder_decoder:
         raise UserError("A fit reads raw text, which needs a decoder-only model.")
+    if adapter_reads_prompt(model):
+        raise UserError(
+            "A fit reads raw text, which would bypass this kind of adapter. Fit on the model "
+            "without `peft`; the artefact then applies with it too."
+        )
     layout = find_layout(model.eval(), tokenizer)
     if (team := Team(distributed)).rank:
         return _help(layout, team)
@@ -121,7 +136,10 @@ def fit(
         logger.warning("%d texts were cut to their first %d tokens.", cut, limit)
     batch_tokens = batch_tokens or (1024 if model.device.type == "cpu" else 8192)
     try:
-        arrays = fitter.fit(FitRun(corpus, tokens, layout, path.parent, batch_tokens, team))
+        run = FitRun(corpus, tokens, layout, path.parent, batch_tokens, team)
+        arrays = fitter.fit(run)
+        if coverage := partial_coverage(layout, run._read):
+            logger.warning(coverage)
         record = Record(
             plugin=fitter.name,
             model=layout.info.name,
@@ -130,6 +148,7 @@ def fit(
             corpus=corpus.describe() | {"max_tokens": limit, "cut": cut},
             languages=tuple(corpus.texts),
             settings=fitter.model_dump(mode="json") | {"dtype": str(model.dtype)},
+            coverage=coverage,
         )
         artefact = Artefact(path, record, arrays)
         artefact.save()

@@ -11,9 +11,13 @@ from typing import Any
 import torch
 from torch import nn
 
+from harness_ext.errors import UserError, brief
 from harness_ext.modifiers.sites import ModelInfo, Site
 
 ACTIVATION = re.compile(r"gelu|silu|relu|swish|mish|activation", re.IGNORECASE)
+# Routed experts get their tokens in another order, even when one of them gets them all.
+ROUTED_EXPERTS = re.compile(r"(^|\.)experts(\.|$)")
+_MLP = re.compile(r"mlp|ffn|feed_?forward|intermediate|shared_expert")
 _TRIAL_TOKENS = 7
 
 
@@ -40,6 +44,20 @@ def unwrap(model: Any) -> Any:
     return model.get_base_model() if hasattr(model, "get_base_model") else model
 
 
+def adapter_reads_prompt(model: Any) -> bool:
+    """Whether a PEFT wrapper does more than its layers do, as one with a learnt prompt does."""
+    return any(
+        config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None)
+        for config in getattr(model, "peft_config", {}).values()
+    )
+
+
+def input_device(model: Any) -> torch.device:
+    """Give the device for a model's inputs. accelerate takes them from the CPU if it offloads."""
+    offloaded = model.device.type == "meta" and hasattr(model, "hf_device_map")
+    return torch.device("cpu" if offloaded else model.device)
+
+
 def tensor_of(output: Any) -> torch.Tensor:
     """Some layers return their hidden states first in a tuple."""
     tensor: torch.Tensor = output[0] if isinstance(output, tuple | list) else output
@@ -54,22 +72,23 @@ def find_layout(model: Any, tokenizer: Any = None) -> Layout:
     tokens, a vision tower, and modules whose weights a fused kernel reads directly.
     """
     model = unwrap(model)
-    candidates = dict(_candidates(model))
-    seen: dict[Site, list[Output | None]] = defaultdict(list)
+    candidates = list(_candidates(model))
+    seen: dict[int, list[Output | None]] = defaultdict(list)
 
-    def observe(site: Site, module: nn.Module, inputs: Any, output: Any) -> None:
+    def observe(index: int, module: nn.Module, inputs: Any, output: Any) -> None:
         tensor = tensor_of(output)
-        per_token = tensor.shape[:-1].numel() == _TRIAL_TOKENS
-        seen[site].append(_describe(module, tensor) if per_token else None)
+        per_token = torch.is_tensor(tensor) and tensor.shape[:-1].numel() == _TRIAL_TOKENS
+        seen[index].append(_describe(module, tensor) if per_token else None)
 
-    tokens = torch.tensor([trial_tokens(model.config)], device=model.device)
-    decoder = {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
+    tokens = torch.tensor([trial_tokens(model.config)], device=input_device(model))
     with ExitStack() as hooks:
-        for site, module in candidates.items():
-            hooks.enter_context(module.register_forward_hook(partial(observe, site)))
-        mask = torch.ones_like(tokens)
-        logits = model(input_ids=tokens, attention_mask=mask, use_cache=False, **decoder).logits
-    outputs = {s: output for s in candidates if len(seen[s]) == 1 and (output := seen[s][0])}
+        for index, (_, module) in enumerate(candidates):
+            hooks.enter_context(module.register_forward_hook(partial(observe, index)))
+        logits = trial_logits(model)
+    outputs: dict[Site, Output] = {}
+    for index, (site, _) in enumerate(candidates):
+        if len(seen[index]) == 1 and (output := seen[index][0]):
+            outputs.setdefault(site, output)
     info = ModelInfo(
         model.config.name_or_path or type(model).__name__,
         {site: output.width for site, output in outputs.items()},
@@ -78,6 +97,21 @@ def find_layout(model: Any, tokenizer: Any = None) -> Layout:
         tokenizer,
     )
     return Layout(model, outputs, _describe(model, logits), info)
+
+
+@torch.no_grad()
+def trial_logits(model: Any) -> torch.Tensor:
+    tokens = torch.tensor([trial_tokens(model.config)], device=input_device(model))
+    inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+    inputs |= {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
+    try:
+        logits: torch.Tensor = model(**inputs, use_cache=False).logits
+    except Exception as error:  # Each architecture fails in its own way.
+        raise UserError(
+            f"transformers cannot run this {model.config.model_type} model on text alone "
+            f"({brief(error)}), so it cannot be modified."
+        ) from error
+    return logits
 
 
 def trial_tokens(config: Any) -> list[int]:
@@ -96,12 +130,18 @@ def _describe(module: nn.Module, tensor: torch.Tensor) -> Output:
 def _candidates(model: Any) -> Iterator[tuple[Site, nn.Module]]:
     head = model.get_output_embeddings()
     for path, module in linear_layers(model.base_model):
-        if module is not head:
+        if module is not head and not ROUTED_EXPERTS.search(path):
             yield Site.linear(path), module
-    for index, layer in enumerate(_decoder_layers(model)):
-        activations = [m for m in layer.modules() if ACTIVATION.search(type(m).__name__)]
-        if len(activations) == 1:
-            yield Site.mlp(index), activations[0]
+    for index, layer in enumerate(decoder_layers(model)):
+        activations = {
+            path: module
+            for path, module in layer.named_modules()
+            if ACTIVATION.search(type(module).__name__)
+        }
+        # A layer can have others: in a recurrent mixer, or for Gemma's per-layer inputs.
+        for path, module in activations.items():
+            if (len(activations) == 1 or _MLP.search(path)) and not ROUTED_EXPERTS.search(path):
+                yield Site.mlp(index), module
         yield Site.residual(index), layer
 
 
@@ -114,7 +154,7 @@ def linear_layers(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn
             yield from linear_layers(module, f"{prefix}{name}.")
 
 
-def _decoder_layers(model: Any) -> nn.ModuleList:
+def decoder_layers(model: Any) -> nn.ModuleList:
     """The list of modules in the decoder that holds the most weights."""
     stacks = [m for m in model.get_decoder().modules() if isinstance(m, nn.ModuleList)]
     return max(

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from lm_eval.tasks import TaskManager
 
 from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
-from harness_ext.digest import digest, folder_state
+from harness_ext.backends.weights import local_checkpoints
+from harness_ext.digest import digest
 from harness_ext.errors import UserError, suggest
 from harness_ext.harness.arguments import split_arguments
 from harness_ext.harness.model import model_class_of, source_digest
@@ -37,6 +38,11 @@ class Model:
     arguments: dict[str, Any]
     modifier_options: dict[str, Any]
     """Such as its own artefact. Each goes to the stacks that have that modifier."""
+
+    @cached_property
+    def weights(self) -> list[object]:
+        """What changes with any weight: its files' contents, or its commits on the Hub."""
+        return [local_checkpoints(self.arguments), *_commits(self)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +91,6 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
             raise UserError(
                 f"{model.name} sets {min(unused)}, but no entry of `modifiers` uses it."
             )
-    for model in dict.fromkeys(cell.model for cell in cells.values() if not cell.is_finished()):
-        _check_that_it_exists(model)
     return list(cells.values())
 
 
@@ -187,13 +191,10 @@ def _cell(model: Model, modifiers: Sequence[Modifier], job: Job, chat: bool, out
             acting.append(modifier)
     if modifiers and not acting:
         skipped = skipped or "the task gives its modifiers nothing to act on"
-    folders = [model.arguments.get(name) for name in (*_NAMING, "tokenizer")]
-    folders.append(
-        Path(str(model.arguments.get("pretrained")), model.arguments.get("subfolder", ""))
-    )
-    weights = list(map(folder_state, folders))
     identities = [(m.describe()["identity"], source_digest(type(m))) for m in modifiers]
-    key = digest([model.base, shaping_replies(model.arguments), weights, identities, job.key, chat])
+    key = digest(
+        [model.base, shaping_replies(model.arguments), model.weights, identities, job.key, chat]
+    )
     stack = "+".join(modifier.name for modifier in modifiers) or "none"
     folder = output / _slug(model.name) / _slug(stack) / f"{_slug(job.entry.task)}-{key}"
     return Cell(model, modifiers, acting, job, folder, skipped)
@@ -210,20 +211,24 @@ def _slug(name: str) -> str:
     return re.sub(r"[^\w.+-]+", "__", name).strip("._")[-100:] or "model"
 
 
-def _check_that_it_exists(model: Model) -> None:
+def _commits(model: Model) -> Iterator[str]:
+    """Check that the model exists, and yield the commit of each part that is on the Hub."""
     if model.base not in ("hf", "vllm") or model.arguments.keys() & {"gguf_file", "config_format"}:
         return
     from transformers.utils.hub import cached_file
 
-    given = {
-        k: v
-        for k, v in model.arguments.items()
-        if k in ("revision", "subfolder", "token", "cache_dir")
-    }
-    try:
-        cached_file(str(model.arguments["pretrained"]), "config.json", **given)
-    except (OSError, ValueError):
-        raise UserError(
-            f"Cannot find the model {model.arguments['pretrained']}. Check its name, your access "
-            "to it, and that huggingface.co is in reach."
-        ) from None
+    for key, file in [("pretrained", "config.json"), ("peft", "adapter_config.json")]:
+        if not (name := model.arguments.get(key)):
+            continue
+        passed = ["revision", "token", "cache_dir", *(["subfolder"] * (key == "pretrained"))]
+        given = {k: v for k, v in model.arguments.items() if k in passed}
+        try:
+            path = Path(str(cached_file(name, file, **given)))
+        except (OSError, ValueError):
+            path = None
+        if not (path and path.is_file()):
+            raise UserError(
+                f"Cannot find the model {name}. Check its name, your access to it, and that "
+                "huggingface.co is in reach."
+            )
+        yield from (folder.name for folder in path.parents if folder.parent.name == "snapshots")

@@ -1,5 +1,6 @@
 """Tiny random models and a tokenizer for them, built with no download."""
 
+import json
 from typing import Any
 
 import torch
@@ -33,24 +34,52 @@ _CONFIGS = {
 }
 
 
-def tiny_tokenizer() -> Any:
-    """A byte-level tokenizer with a chat template."""
+def tiny_tokenizer(byte_fallback: bool = False) -> Any:
+    """Build a tokenizer with a chat template: byte-level as GPT-2's, or as Llama 2's is."""
+    special = ["<|end|>", "<|pad|>"]
+    tokenizer = (_with_byte_fallback if byte_fallback else _byte_level)(special)
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        eos_token=special[0],
+        pad_token=special[1],
+        chat_template=CHAT_TEMPLATE,
+    )
+
+
+def _byte_level(special: list[str]) -> Tokenizer:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=VOCABULARY,
-        special_tokens=["<|end|>", "<|pad|>"],
+        special_tokens=special,
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
     tokenizer.train_from_iterator([_TEXT], trainer)
-    return PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer,
-        eos_token="<|end|>",
-        pad_token="<|pad|>",
-        chat_template=CHAT_TEMPLATE,
+    return tokenizer
+
+
+def _with_byte_fallback(special: list[str]) -> Tokenizer:
+    """Build one that marks spaces, and spells an unknown character as a token for each byte."""
+    trained = Tokenizer(models.BPE())
+    trained.pre_tokenizer = spaces = pre_tokenizers.Metaspace(prepend_scheme="first")
+    first = [*special, *(f"<0x{byte:02X}>" for byte in range(256))]
+    trainer = trainers.BpeTrainer(vocab_size=VOCABULARY, special_tokens=first, show_progress=False)
+    trained.train_from_iterator([_TEXT], trainer)
+    learnt = json.loads(trained.to_str())["model"]
+    merges = list(map(tuple, learnt["merges"]))
+    tokenizer = Tokenizer(models.BPE(learnt["vocab"], merges, byte_fallback=True))
+    tokenizer.pre_tokenizer = spaces
+    tokenizer.decoder = decoders.Sequence(
+        [
+            decoders.Replace("▁", " "),
+            decoders.ByteFallback(),
+            decoders.Fuse(),
+            decoders.Strip(" ", 1),
+        ]
     )
+    return tokenizer
 
 
 def tiny_model(family: str = "llama", seed: int = 0, **overrides: Any) -> Any:

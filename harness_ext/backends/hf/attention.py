@@ -4,6 +4,7 @@ The model sees a batch of one, with no padding and no cache. Only its attention 
 replaced, through transformers' AttentionInterface, and that keeps the keys and values.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,10 +12,13 @@ from functools import cache
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
+
+from harness_ext.modifiers.layout import input_device
 
 _NAME = "harness_ext_packed"
 _IGNORED_ARGUMENTS = {"dropout", "position_ids", "cache_position", "use_cache", "return_dict"}
@@ -50,8 +54,11 @@ class Cache:
         for store in self._stores():
             store[target, :, : self.length] = store[source, :, : self.length]
 
-    def bytes_per_token(self) -> int:
-        return sum(store[0, :, 0].nbytes for store in self._stores())
+    def bytes_per_token(self) -> Counter[torch.device]:
+        sizes = Counter[torch.device]()
+        for store in self._stores():
+            sizes[store.device] += store[0, :, 0].nbytes
+        return sizes
 
     def extend(self, length: int) -> None:
         # Masked positions are still multiplied, so they must not hold NaN.
@@ -95,10 +102,12 @@ def forward(model: Any, store: Cache, feeds: Sequence[Feed]) -> Tensor:
     kept = [
         n for feed, end in zip(feeds, ends, strict=True) for n in range(end - feed.outputs, end)
     ]
+    device = input_device(model)
     logits: Tensor = model(
-        input_ids=torch.tensor([[t for feed in feeds for t in feed.tokens]], device=model.device),
-        position_ids=torch.tensor([positions], device=model.device),
-        logits_to_keep=torch.tensor(kept),
+        input_ids=torch.tensor([[t for feed in feeds for t in feed.tokens]], device=device),
+        position_ids=torch.tensor([positions], device=device),
+        # accelerate would move a tensor to the first GPU, and it indexes states on the last.
+        logits_to_keep=np.array(kept),
         use_cache=False,
         packed_step=step,
     ).logits
@@ -114,13 +123,14 @@ def _attention(
     value: Tensor,
     attention_mask: Tensor | None,
     *,
-    packed_step: "_Step",
+    packed_step: "_Step | None" = None,
     scaling: float | None = None,
     is_causal: bool | None = True,
     **others: Any,
 ) -> tuple[Tensor, None]:
     used = {name for name, given in others.items() if given is not None and given is not False}
-    if attention_mask is not None or is_causal is False or used - _IGNORED_ARGUMENTS:
+    is_plain = attention_mask is None and is_causal is not False and used <= _IGNORED_ARGUMENTS
+    if packed_step is None or not is_plain:
         raise UnsupportedAttention
     scale = query.shape[-1] ** -0.5 if scaling is None else scaling
     # Under autocast, rotary embeddings leave these wider than the values.
@@ -181,13 +191,28 @@ class _Step:
         if shared is None:
             output = scaled_dot_product_attention(queries, keys, values, ~hidden, scale=scale)
         else:
-            queries = queries * scale
-            own = (queries @ keys.mT).masked_fill_(hidden, -torch.inf)
-            common = torch.einsum("rhqf,hpf->rhqp", queries, shared[0][0])
-            weights = torch.cat([own, common], -1).softmax(-1)
-            output = weights[..., :length] @ values
-            output += torch.einsum("rhqp,hpf->rhqf", weights[..., length:], shared[1][0])
+            output = _attend_over_prefix(queries, keys, values, hidden, shared, scale)
         return output.reshape(rows, -1, longest, output.shape[-1])[slot, :, place]
+
+
+def _attend_over_prefix(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    hidden: Tensor,
+    shared: list[Tensor],
+    scale: float,
+) -> Tensor:
+    """Attend in float32: some models' scores are so large that half precision loses their order."""
+    length = keys.shape[2]
+    with torch.autocast(queries.device.type, enabled=False):
+        queries = queries.float() * scale
+        own = (queries @ keys.float().mT).masked_fill_(hidden, -torch.inf)
+        common = torch.einsum("rhqf,hpf->rhqp", queries, shared[0][0].float())
+        weights = torch.cat([own, common], -1).softmax(-1)
+        output = weights[..., :length] @ values.float()
+        output += torch.einsum("rhqp,hpf->rhqf", weights[..., length:], shared[1][0].float())
+    return output.to(values.dtype)
 
 
 def _attend_alone(

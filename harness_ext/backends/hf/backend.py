@@ -1,8 +1,8 @@
 """lm-eval's `hf` model, with edits inside it and our own generation loop."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,25 +11,27 @@ from lm_eval.models.utils import normalize_gen_kwargs
 from tqdm import tqdm
 
 from harness_ext.backends.generic import GENERATE, Call, Finish, GenericBackend
+from harness_ext.backends.hf import trials
+from harness_ext.backends.hf.batching import BatchSize
 from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.hf.decoding import Decoding
 from harness_ext.backends.hf.edits import applying
-from harness_ext.backends.hf.memory import (
-    limit_cpu_kernel_caches,
-    memory_budget,
-    padded_bytes_per_token,
-)
+from harness_ext.backends.hf.loading import load
+from harness_ext.backends.hf.memory import Bytes, limit_cpu_kernel_caches
 from harness_ext.backends.hf.packed import generate_packed, packed_bytes_per_token
 from harness_ext.backends.hf.padded import generate_padded
 from harness_ext.backends.hf.rows import Row
+from harness_ext.backends.markers import markers_of
 from harness_ext.backends.support import IN_MODEL
+from harness_ext.backends.weights import weights_digest
 from harness_ext.digest import digest
-from harness_ext.errors import UserError
+from harness_ext.errors import UserError, brief
 from harness_ext.logger import logger
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import Edit, EditModule
 from harness_ext.modifiers.layout import Layout, find_layout, unwrap
 from harness_ext.modifiers.sites import ModelInfo
+from harness_ext.patching import patched
 
 _MAX_ROWS = 256
 _NEEDS_PLAIN_DECODING = (
@@ -49,8 +51,11 @@ class HFBackend(GenericBackend):
             raise UserError("ext cannot run a model split by tp_plan. Use parallelize=true.")
         # 1 is what lm-eval passes when no batch size is given.
         given = lm.batch_size if isinstance(lm.batch_size, int) and lm.batch_size > 1 else None
-        self._max_rows = min(filter(None, [given, lm.max_batch_size]), default=_MAX_ROWS)
+        most = min(filter(None, [given, lm.max_batch_size]), default=_MAX_ROWS)
+        self._batch = BatchSize(self._model, most)
         self._edits_allow_packing = True
+        self._pads: dict[bool, bool] = {}
+        self._checked: set[bool] = set()
         self._decodings: dict[str, Decoding | None] = {}
         self._grammars: dict[tuple[int, ...], Grammars] = {}
 
@@ -64,7 +69,7 @@ class HFBackend(GenericBackend):
         if arguments.get("device") in (None, "cuda:0") and not torch.cuda.is_available():
             accelerator = torch.accelerator.current_accelerator(check_available=True)
             arguments["device"] = accelerator.type if accelerator else "cpu"
-        return super().build(model_class, arguments, modifiers)
+        return load(model_class, arguments)
 
     @cached_property
     def _layout(self) -> Layout:
@@ -76,27 +81,48 @@ class HFBackend(GenericBackend):
         return self._layout.info
 
     def fingerprint(self) -> object:
-        """Includes values from every weight, so a checkpoint trained further is another model."""
-        samples = [
-            weight.detach().flatten()[:: max(weight.numel() // 61, 1)].float().tolist()
-            for weight in self._model.parameters()
-            if not weight.is_meta
-        ]
-        lm = self.lm
+        lm, adapters = self.lm, getattr(self.lm.model, "peft_config", {})
         return [
-            digest(samples, 32),
+            weights_digest(lm.model),
             self._model.config.to_json_string(),
             self._model.generation_config.to_json_string(),
+            # An adapter's config scales its weights. Its sets have no fixed order.
+            {
+                name: {k: sorted(v) if isinstance(v, set) else v for k, v in vars(config).items()}
+                for name, config in adapters.items()
+            },
+            getattr(lm.model, "active_adapter", None) if adapters else None,
+            [digest(lm.tokenizer.get_vocab(), 32), lm.eot_token_id, lm.tok_encode("A é\n")],
             [lm.tokenizer.name_or_path, lm.add_bos_token, lm.prefix_token_id, lm.truncation],
             [lm.max_length, lm.think_end_token, lm.softmax_dtype, lm.mixed_precision_dtype],
-            self._model.dtype,
         ]
 
-    def applying(self, edits: Sequence[Edit]) -> AbstractContextManager[Callable[[], None]]:
+    def prepare(self, kind: str) -> None:
+        """Refuse a model that transformers cannot run, before an edit can take the blame."""
+        generates, tokens = kind == GENERATE, [trials.plain_tokens(self.lm, 4)]
+        if generates in self._checked or self._packed_bytes:
+            return
+        try:
+            with self._running():
+                if generates:
+                    trials.generation_logits(self.lm, tokens, 2)
+                else:
+                    trials.likelihood_logits(self.lm, tokens)
+        except Exception as error:  # Each architecture fails in its own way.
+            raise UserError(
+                f"transformers cannot {'generate' if generates else 'score'} text with this "
+                f"{self._model.config.model_type} model ({brief(error)}). Use another base=."
+            ) from error
+        self._checked.add(generates)
+
+    @contextmanager
+    def applying(self, edits: Sequence[Edit]) -> Iterator[Callable[[], None]]:
         self._packed_bytes  # noqa: B018  The trial has to run on the unedited model.
         inside = [edit for edit in edits if type(edit) in IN_MODEL]
         self._edits_allow_packing = all(e.per_token for e in inside if isinstance(e, EditModule))
-        return applying(self._layout, inside) if inside else super().applying(edits)
+        self._pads = {}
+        with applying(self._layout, inside) if inside else super().applying(edits) as check_fired:
+            yield check_fired
 
     def run(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
         ours: list[Call] = []
@@ -112,20 +138,17 @@ class HFBackend(GenericBackend):
 
     def rows(self, calls: Sequence[Call]) -> Generator[Row, None, None]:
         """Generate a reply to each call, and yield the rows as they finish."""
-        by_decoding = defaultdict(list)
+        by_decoding: dict[Decoding | None, dict[Call, None]] = defaultdict(dict)
         for call in calls:
-            by_decoding[self._decoding(call)].append(self.new_row(call))
-        for decoding, rows in by_decoding.items():
-            assert decoding
-            with torch.inference_mode(), self._autocast():
-                if self._packed_bytes and self._edits_allow_packing and decoding.is_row_wise:
-                    step_tokens = 256 if self._model.device.type == "cpu" else 4096
-                    fit = self._rows_that_fit(self._packed_bytes)
-                    yield from generate_packed(self._model, rows, decoding, fit, step_tokens)
-                else:
-                    logger.info("This model or these settings cannot share a prefix.")
-                    fit = self._rows_that_fit(padded_bytes_per_token(self._model, False))
-                    yield from generate_padded(self.lm.model, rows, decoding, fit)
+            by_decoding[self._decoding(call)][call] = None
+        for decoding, pending in by_decoding.items():
+            while rows := list(map(self.new_row, pending)):
+                assert decoding
+                self._batch.free()
+                with self._batch.halving(), self._running():
+                    for row in self._generate(rows, decoding):
+                        del pending[row.call]
+                        yield row
 
     def new_row(self, call: Call) -> Row:
         if not (decoding := self._decoding(call)):
@@ -135,40 +158,97 @@ class HFBackend(GenericBackend):
         grammars = self._grammars.setdefault(ends, Grammars(self.lm.tokenizer, ends))
         return Row(self.lm, call, settings["until"], settings["max_gen_toks"], ends, grammars)
 
+    def _generate(self, rows: Sequence[Row], decoding: Decoding) -> Iterator[Row]:
+        if not (self._packed_bytes and self._edits_allow_packing and decoding.is_row_wise):
+            logger.info("This model or these settings cannot share a prefix.")
+            fit = partial(self._padded_rows, True)
+            return generate_padded(self.lm, rows, decoding, fit)
+        per_token = self._packed_bytes
+
+        def fit_packed(wanted: int, length: int) -> int:
+            return self._batch.fitting(wanted, {d: n * length for d, n in per_token.items()})
+
+        step_tokens = (256 if self.lm.device.type == "cpu" else 4096) >> self._batch.halvings
+        return generate_packed(self._model, rows, decoding, fit_packed, max(step_tokens, 1))
+
+    def _padded_rows(self, generates: bool, wanted: int, length: int) -> int:
+        """Give the size of a padded batch whose rows each get what they would alone."""
+        if length > trials.steady_length(self._model) or self._batch.most == 1:
+            wanted = 1
+        if wanted > 1 and generates not in self._pads:
+            self._pads[generates] = trials.padding_is_harmless(self.lm, generates)
+            if not self._pads[generates]:
+                logger.warning("Padding changes this model's output, so rows run one at a time.")
+
+        def run(rows: int, length: int) -> object:
+            texts = [trials.plain_tokens(self.lm, max(length - 1, 2))] * rows
+            if not generates:
+                return trials.likelihood_logits(self.lm, texts)
+            return trials.generation_logits(self.lm, texts, 1, padding=1)
+
+        wanted = wanted if self._pads.get(generates) else 1
+        return self._batch.measured(wanted, min(length, self.lm.max_length), str(generates), run)
+
     def _decoding(self, call: Call) -> Decoding | None:
         """None if only lm-eval's own loop can follow the call's settings."""
         settings = dict(normalize_gen_kwargs(call.args[1], self.lm.max_gen_toks))
         del settings["until"], settings["max_gen_toks"]
         if (key := digest(settings, 32)) not in self._decodings:
-            decoding = None if "max_length" in settings else Decoding.resolve(self.lm, settings)
+            with self._running():
+                decoding = None if "max_length" in settings else Decoding.resolve(self.lm, settings)
             self._decodings[key] = decoding if decoding and decoding.is_token_by_token else None
         if not self._decodings[key] and (call.schema or call.patterns):
             raise UserError(_NEEDS_PLAIN_DECODING)
         return self._decodings[key]
 
     def _run_in_lm_eval(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
-        longest = self.lm.max_length
+        steady, groups = (
+            trials.steady_length(self._model),
+            defaultdict[object, dict[Call, int]](dict),
+        )
+        for call in calls:
+            length = self._length(kind, call)
+            groups[length > steady, call.reads_reasoning][call] = length
+        for pending in groups.values():
+
+            def finish_once(call: Call, result: Any, pending: dict[Call, int] = pending) -> None:
+                if pending.pop(call, None) is not None:
+                    finish(call, result)
+
+            while pending:
+                self._batch.free()
+                with self._batch.halving(), self._running(), ExitStack() as patches:
+                    rows = self._padded_rows(kind == GENERATE, len(pending), max(pending.values()))
+                    patches.enter_context(patched(self.lm, "batch_size_per_gpu", rows))
+                    if kind == GENERATE and next(iter(pending)).reads_reasoning:
+                        decode = partial(_decode_with_markers, self.lm)
+                        patches.enter_context(patched(self.lm, "tok_decode", decode))
+                    super().run(kind, list(pending), finish_once)
+
+    def _length(self, kind: str, call: Call) -> int:
         if kind != GENERATE:
-            longest = min(longest, max(len(self.lm.tok_encode("".join(c.args))) for c in calls) + 1)
-        fit = self._rows_that_fit(padded_bytes_per_token(self._model, with_logits=True))
-        given, self.lm.batch_size_per_gpu = self.lm.batch_size_per_gpu, fit(longest)
-        try:
-            super().run(kind, calls, finish)
-        finally:
-            self.lm.batch_size_per_gpu = given
+            return len(self.lm.tok_encode("".join(call.args))) + 1
+        settings = normalize_gen_kwargs(call.args[1], self.lm.max_gen_toks)
+        return int(len(self.lm.tok_encode(call.args[0])) + settings["max_gen_toks"])
 
     @cached_property
-    def _packed_bytes(self) -> int | None:
+    def _packed_bytes(self) -> Bytes | None:
         with self._autocast():
-            return packed_bytes_per_token(self._model)
+            return packed_bytes_per_token(self.lm.model)
 
-    def _rows_that_fit(self, bytes_per_token: int) -> Callable[[int], int]:
-        return partial(_rows, memory_budget(self._model) // bytes_per_token, self._max_rows)
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        # A checkpoint's own max_new_tokens would override the limit that the request asks for.
+        config = getattr(self._model, "generation_config", None)
+        with torch.inference_mode(), self._autocast(), ExitStack() as patches:
+            if config:
+                patches.enter_context(patched(config, "max_new_tokens", None))
+            yield
 
     def _autocast(self) -> torch.autocast:
         dtype = self.lm.mixed_precision_dtype
         return torch.autocast(self.lm.device.type, dtype, enabled=dtype is not None)
 
 
-def _rows(tokens: int, most: int, row_tokens: int) -> int:
-    return max(1, min(most, tokens // row_tokens))
+def _decode_with_markers(lm: Any, tokens: Any, skip_special_tokens: bool = True) -> str:
+    return markers_of(lm).decode(tokens) if skip_special_tokens else lm.tokenizer.decode(tokens)

@@ -12,7 +12,7 @@ from harness_ext.backends.hf.edits import applying
 from harness_ext.errors import UserError
 from harness_ext.modifiers.affine import fold
 from harness_ext.modifiers.edits import AddUnits, Edit, ScaleUnits, SetUnits
-from harness_ext.modifiers.layout import Layout, linear_layers, tensor_of, trial_tokens
+from harness_ext.modifiers.layout import Layout, linear_layers, tensor_of, trial_logits
 from harness_ext.modifiers.sites import Site
 
 BAKEABLE = frozenset[type[Edit]]({SetUnits, AddUnits, ScaleUnits})
@@ -65,10 +65,7 @@ def bake(layout: Layout, edits: Sequence[Edit]) -> None:
 
 
 def _logits(layout: Layout) -> torch.Tensor:
-    model = layout.model
-    tokens = torch.tensor([trial_tokens(model.config)], device=model.device)
-    logits: torch.Tensor = model(input_ids=tokens, use_cache=False).logits.float()
-    return logits
+    return trial_logits(layout.model).float()
 
 
 def _weight(layer: Any) -> torch.Tensor:

@@ -10,6 +10,7 @@ import transformers as hf
 
 from harness_ext.backends.hf.constraints import constrain
 from harness_ext.backends.hf.rows import Row
+from harness_ext.errors import UserError, brief
 
 # These look at neither the padding nor the length of a batch.
 _ROW_WISE = (
@@ -55,13 +56,18 @@ class Decoding:
             return cls(settings, generation_config, processors, list(stopping_criteria))
 
         ids = torch.zeros((1, 1), dtype=torch.long, device=lm.device)
-        decoding: Decoding = lm.model.generate(
-            input_ids=ids,
-            attention_mask=ids + 1,
-            max_length=8,
-            custom_generate=prepared,
-            **settings,
-        )
+        try:
+            decoding: Decoding = lm.model.generate(
+                input_ids=ids,
+                attention_mask=ids + 1,
+                max_length=8,
+                custom_generate=prepared,
+                **settings,
+            )
+        except (ValueError, TypeError) as error:
+            raise UserError(
+                f"transformers refuses these settings ({brief(error)}). Check --gen_kwargs."
+            ) from error
         return decoding
 
     @property
@@ -81,6 +87,11 @@ class Decoding:
         return all(isinstance(p, _ROW_WISE) for p in self.processors) and all(
             isinstance(c, hf.MaxLengthCriteria | hf.EosTokenCriteria) for c in self.criteria
         )
+
+    @property
+    def counts_padding(self) -> bool:
+        """Whether `generate` would take a row's padding for part of its prompt."""
+        return bool(self.config.min_length and not self.config.min_new_tokens)
 
     def choose(self, logits: torch.Tensor, rows: Sequence[Row]) -> list[int]:
         scores = constrain(logits.float(), [row.matchers for row in rows])

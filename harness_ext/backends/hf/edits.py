@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import nn
 
 from harness_ext.backends.support import IN_MODEL
+from harness_ext.backends.weights import weights_digest
 from harness_ext.errors import UserError
 from harness_ext.modifiers.affine import LOGITS, fold
 from harness_ext.modifiers.contract import Modifier
@@ -23,7 +24,8 @@ from harness_ext.modifiers.edits import (
     ScaleUnits,
     UnitEdit,
 )
-from harness_ext.modifiers.layout import Layout, Output, find_layout, tensor_of
+from harness_ext.modifiers.layout import Layout, Output, find_layout, tensor_of, trial_logits
+from harness_ext.patching import patched
 
 Change = Callable[[Any], Any]
 
@@ -49,13 +51,19 @@ def modify(
 @contextmanager
 def applying(layout: Layout, edits: Sequence[Edit]) -> Iterator[Callable[[], None]]:
     """Put the edits in force. Gives the check that each has fired, which also runs at the end."""
-    watch = _Watch()
+    for edit in edits:
+        if type(edit) not in IN_MODEL:
+            raise UserError(f"{type(edit).__name__} is not an edit that acts inside a model.")
+        if isinstance(edit, EditModule):
+            _check_that_it_attaches(edit, layout.model)
+    watch, padding = _Watch(), _Padding()
     with ExitStack() as undo:
         undo.enter_context(watch.module(layout.model.get_input_embeddings(), _THE_MODEL))
+        undo.enter_context(padding.following(layout.model))
         for edit in edits:
             if isinstance(edit, UnitEdit):
                 output = layout.outputs[edit.site]
-                change, place = _unit_change(edit, output), f"at {edit.site}"
+                change, place = _unit_change(edit, output, padding), f"at {edit.site}"
                 if output.module._forward_hooks:  # An earlier modifier's hook has to act first.
                     undo.enter_context(watch.module(output.module, place))
                     undo.enter_context(_hook(output.module, change))
@@ -72,6 +80,68 @@ def applying(layout: Layout, edits: Sequence[Edit]) -> Iterator[Callable[[], Non
                         undo.enter_context(watch.module(module, f"at {name}"))
         yield watch.check
     watch.check()
+
+
+def _check_that_it_attaches(edit: EditModule, model: nn.Module) -> None:
+    """Refuse an edit that adds no hook and changes no attribute, logit or weight."""
+
+    def structure() -> list[object]:
+        members = [{**vars(m), **m._modules}.items() for m in model.modules()]
+        return [_hook_counts(model), [[(name, id(v)) for name, v in own] for own in members]]
+
+    bare = structure()
+    with edit.attach(model):
+        if structure() != bare:
+            return
+        logits = trial_logits(model)
+    if not torch.equal(logits, trial_logits(model)):
+        return
+    with edit.attach(model):
+        weights = weights_digest(model)
+    if weights == weights_digest(model):
+        raise UserError(
+            "An EditModule's `attach` changes nothing, so the results would be the unmodified "
+            "model's. Check the names of the modules that it looks for."
+        )
+
+
+class _Padding:
+    """Knows which positions of the pass in progress are padding.
+
+    Attention ignores whatever is written there, but a recurrent layer takes it into its state.
+    """
+
+    def __init__(self) -> None:
+        self._mask: torch.Tensor | None = None
+
+    @contextmanager
+    def following(self, model: Any) -> Iterator[None]:
+        forward = model.forward
+
+        @wraps(forward)
+        def noting_the_mask(*args: Any, **kwargs: Any) -> Any:
+            given = kwargs.get("attention_mask", args[1] if len(args) > 1 else None)
+            masks = given.values() if isinstance(given, dict) else [given]
+            self._mask = next((m for m in masks if getattr(m, "ndim", 0) == 2), None)
+            try:
+                return forward(*args, **kwargs)
+            finally:
+                self._mask = None
+
+        if model.config.is_encoder_decoder:  # The mask is the encoder's.
+            yield
+            return
+        with patched(model, "forward", noting_the_mask):
+            yield
+
+    def real(self, units: torch.Tensor) -> torch.Tensor | None:
+        """Give the mask in the shape of a site's output. A step of decoding has no padding."""
+        mask = self._mask
+        if mask is None or units.ndim != 3 or not 1 < units.shape[1] <= mask.shape[1]:
+            return None
+        if len(units) != len(mask):
+            return None
+        return mask[:, -units.shape[1] :, None].to(units.device, torch.bool)
 
 
 class _Watch:
@@ -116,7 +186,7 @@ def _on(output: Output, values: ArrayLike, dtype: torch.dtype) -> torch.Tensor:
     return torch.tensor(np.asarray(values).copy(), device=output.device, dtype=dtype)
 
 
-def _unit_change(edit: UnitEdit, output: Output) -> Change:
+def _unit_change(edit: UnitEdit, output: Output, padding: _Padding) -> Change:
     values = _on(output, edit.values, output.dtype)
     if not values.isfinite().all():
         raise UserError(f"The values for {edit.site} overflow {output.dtype}. Use a wider dtype.")
@@ -130,12 +200,16 @@ def _unit_change(edit: UnitEdit, output: Output) -> Change:
             result = (tensor, *result[1:]) if isinstance(result, tuple | list) else tensor
         # Autocast can give a layer another dtype than it had in the trial pass.
         operand = values if tensor.dtype is dtype else values.to(tensor.dtype)
+        real = padding.real(tensor)
+        unedited = None if real is None else tensor[units].clone()
         if adds:
             tensor[units] += operand
         elif scales:
             tensor[units] *= operand
         else:
             tensor[units] = operand
+        if real is not None:
+            tensor[units] = torch.where(real, tensor[units], unedited)
         return result
 
     return change
@@ -152,22 +226,14 @@ def _logit_change(edit: BiasLogits | MaskLogits, layout: Layout) -> Change:
     return change
 
 
-@contextmanager
-def _changing(module: nn.Module, change: Change, place: str, watch: _Watch) -> Iterator[None]:
+def _changing(module: nn.Module, change: Change, place: str, watch: _Watch) -> Any:
     """Wraps `forward`, which costs half what a hook does, and which PEFT does not skip."""
     fired = watch.expect(place)
-    forward, had_own = module.forward, "forward" in vars(module)
+    forward = module.forward
 
     @wraps(forward)
     def changed(*args: Any, **kwargs: Any) -> Any:
         fired()
         return change(forward(*args, **kwargs))
 
-    module.forward = changed
-    try:
-        yield
-    finally:
-        if had_own:
-            module.forward = forward
-        else:
-            del module.forward
+    return patched(module, "forward", changed)

@@ -10,51 +10,59 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
-from harness_ext.backends.hf.attention import Cache, Feed, forward, packed_attention
+from harness_ext.backends.hf.attention import (
+    Cache,
+    Feed,
+    UnsupportedAttention,
+    forward,
+    packed_attention,
+)
 from harness_ext.backends.hf.decoding import Decoding
 from harness_ext.backends.hf.drafts import Drafts
+from harness_ext.backends.hf.memory import Bytes
 from harness_ext.backends.hf.prefixes import Tokens, common_length, prefix_groups
 from harness_ext.backends.hf.rows import Row
+from harness_ext.backends.hf.trials import agree, steady_length
+from harness_ext.errors import brief
 from harness_ext.logger import logger
+from harness_ext.modifiers.layout import adapter_reads_prompt, input_device, unwrap
 
 _MIN_PREFIX = 32  # A shorter one is cheaper to copy from row to row than to attend to apart.
 
 
 @torch.no_grad()
-def packed_bytes_per_token(model: Any) -> int | None:
-    """The size of a token's keys and values, or None if the model must take the plain path.
+def packed_bytes_per_token(model: Any) -> Bytes | None:
+    """Give the size of a token's keys and values on each device, or None for the plain path.
 
     A model qualifies by its structure, and then has to give its own logits on a trial.
     """
+    bare = unwrap(model)
     if (
-        model.config.is_encoder_decoder
-        or getattr(model, "_is_stateful", False)
-        or not getattr(model, "_supports_attention_backend", False)
-        # These rotary embeddings change with the longest sequence in the batch.
-        or any(
-            kind in str(getattr(module, "rope_type", ""))
-            for module in model.modules()
-            for kind in ("dynamic", "longrope")
-        )
+        bare.config.is_encoder_decoder
+        or adapter_reads_prompt(model)
+        or getattr(bare, "_is_stateful", False)
+        or not getattr(bare, "_supports_attention_backend", False)
+        or steady_length(bare) < float("inf")
     ):
         return None
-    tokens = [n * model.config.get_text_config().vocab_size // 16 for n in range(1, 9)]
+    tokens = [n * bare.config.get_text_config().vocab_size // 16 for n in range(1, 9)]
     try:
         if any(
-            type(layer) is not DynamicLayer for layer in DynamicCache(config=model.config).layers
+            type(layer) is not DynamicLayer for layer in DynamicCache(config=bare.config).layers
         ):
             return None
-        expected = model(torch.tensor([tokens], device=model.device)).logits[0, -1].float()
-        with packed_attention(model):
-            forward(model, prefix := Cache(1, 3), [Feed(tokens[:3], 0, is_new=True)])
+        expected = model(torch.tensor([tokens], device=input_device(bare))).logits[0, -1]
+        with packed_attention(bare):
+            forward(bare, prefix := Cache(1, 3), [Feed(tokens[:3], 0, is_new=True)])
             store = Cache(2, 9, prefix)
-            forward(model, store, [Feed(tokens[::-1], 0, True), Feed(tokens[3:6], 0, True)])
-            logits = forward(model, store, [Feed(tokens[:1], 8), Feed(tokens[6:], 3)])[1].float()
-    except Exception:  # Whatever the model does differently, the plain path handles it.
-        logger.debug("The trial of the fast path failed.", exc_info=True)
+            forward(bare, store, [Feed(tokens[::-1], 0, True), Feed(tokens[3:6], 0, True)])
+            logits = forward(bare, store, [Feed(tokens[:1], 8), Feed(tokens[6:], 3)])[1]
+    except UnsupportedAttention:
         return None
-    tolerance = 1e-3 if store.layers[0][1].dtype.itemsize >= 4 else 0.1
-    agrees = (logits - expected).std() <= tolerance * expected.std()
+    except Exception as error:  # Whatever the model does differently, the plain path handles it.
+        logger.warning("The fast path fails on this model (%s), so it is not used.", brief(error))
+        return None
+    agrees = agree(logits, expected, store.layers[0][1].dtype, half=0.1)
     return store.bytes_per_token() if agrees else None
 
 
@@ -62,7 +70,7 @@ def generate_packed(
     model: Any,
     rows: Sequence[Row],
     decoding: Decoding,
-    rows_that_fit: Callable[[int], int],
+    batch_size: Callable[[int, int], int],
     step_tokens: int,
 ) -> Generator[Row, None, None]:
     """Yields the rows as they finish. No key or value outlives the call."""
@@ -74,7 +82,7 @@ def generate_packed(
                 feed = Feed(group[0].prompt[:shared].tolist(), 0, is_new=True)
                 forward(model, prefix := Cache(1, shared), [feed])
             for longest, wave in _waves(group, prefix.length if prefix else 0):
-                store = Cache(min(len(wave), rows_that_fit(longest)), longest, prefix)
+                store = Cache(batch_size(len(wave), longest), longest, prefix)
                 yield from _decode(model, store, deque(wave), decoding, step_tokens)
 
 

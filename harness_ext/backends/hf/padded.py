@@ -14,23 +14,33 @@ from harness_ext.backends.hf.rows import Row
 
 
 def generate_padded(
-    model: Any, rows: Sequence[Row], decoding: Decoding, rows_that_fit: Callable[[int], int]
+    lm: Any, rows: Sequence[Row], decoding: Decoding, batch_size: Callable[[int, int], int]
 ) -> Generator[Row, None, None]:
-    """Yields the rows as they finish. `rows_that_fit` takes a row's length in tokens."""
+    """Yield the rows as they finish. `batch_size` takes the rows waiting and a row's length."""
     ordered = sorted(rows, key=lambda row: (row.new_tokens, -len(row.prompt)))
     for new_tokens, same_budget in groupby(ordered, key=lambda row: row.new_tokens):
         group, start = list(same_budget), 0
         while start < len(group):
-            batch = group[start : start + rows_that_fit(len(group[start].prompt) + new_tokens)]
-            _generate(model, batch, decoding)
+            waiting = 1 if decoding.counts_padding else len(group) - start
+            batch = group[
+                start : start + batch_size(waiting, len(group[start].prompt) + new_tokens)
+            ]
+            _generate(lm, batch, decoding)
             yield from batch
             start += len(batch)
 
 
-def _generate(model: Any, rows: Sequence[Row], decoding: Decoding) -> None:
-    def padded(tensors: list[torch.Tensor], value: int) -> torch.Tensor:
-        return pad_sequence(tensors, True, value, padding_side="left").to(model.device)
+def left_padded(
+    texts: Sequence[Sequence[int]], pad_token: int, device: torch.device
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Give a batch's token ids and its attention mask."""
+    rows = [torch.tensor(text, dtype=torch.long) for text in texts]
+    ids = pad_sequence(rows, True, pad_token, padding_side="left")
+    mask = pad_sequence(list(map(torch.ones_like, rows)), True, 0, padding_side="left")
+    return ids.to(device), mask.to(device)
 
+
+def _generate(lm: Any, rows: Sequence[Row], decoding: Decoding) -> None:
     def apply_constraints(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         return constrain(scores, [row.matchers for row in rows])
 
@@ -40,12 +50,12 @@ def _generate(model: Any, rows: Sequence[Row], decoding: Decoding) -> None:
                 row.add(token)
         return torch.tensor([row.done for row in rows], device=ids.device)
 
-    prompts = [torch.from_numpy(row.prompt).long() for row in rows]
-    ids = padded(prompts, decoding.settings["pad_token_id"])
-    model.generate(
+    prompts = [row.prompt.tolist() for row in rows]
+    ids, mask = left_padded(prompts, decoding.settings["pad_token_id"], lm.device)
+    lm.model.generate(
         input_ids=ids,
-        attention_mask=padded([torch.ones_like(prompt) for prompt in prompts], 0),
-        max_length=rows[0].new_tokens + (1 if model.config.is_encoder_decoder else ids.shape[1]),
+        attention_mask=mask,
+        max_length=rows[0].new_tokens + (1 if lm.backend == "seq2seq" else ids.shape[1]),
         logits_processor=LogitsProcessorList([apply_constraints]),
         stopping_criteria=StoppingCriteriaList([record]),
         **decoding.settings,

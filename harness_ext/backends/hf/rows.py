@@ -9,11 +9,10 @@ from lm_eval.models.utils import handle_stop_sequences, postprocess_generated_te
 
 from harness_ext.backends.generic import Call
 from harness_ext.backends.hf.constraints import Grammars
+from harness_ext.backends.markers import markers_of
 from harness_ext.errors import UserError
 from harness_ext.text.pairs import opens_with_answer
-from harness_ext.text.reasoning import opens_reasoning, strip_reasoning
-
-_LONGEST_REASONING_TAG = 16
+from harness_ext.text.reasoning import LONGEST_MARKER, strip_reasoning
 
 
 class Row:
@@ -39,8 +38,9 @@ class Row:
         self.done = False
         end = lm.tok_decode(lm.eot_token_id, skip_special_tokens=False)
         self._stops = [stop for stop in handle_stop_sequences(list(until), end) if stop]
-        self._lookback = max(_LONGEST_REASONING_TAG, *(len(s.encode()) + 1 for s in self._stops))
-        self._starts_in_reasoning = self._reasoning = opens_reasoning(call.args[0])
+        self._lookback = max(LONGEST_MARKER // 2, *(len(s.encode()) + 1 for s in self._stops))
+        self._markers = markers_of(lm)
+        self._starts_in_reasoning = self._reasoning = self._markers.opens(call.args[0])
         self._matchers: list[LLMatcher] | None = None
 
     @property
@@ -58,7 +58,7 @@ class Row:
         if not all(matcher.consume_token(token) for matcher in matchers):
             raise UserError("Between them, the modifiers rule out every token. Drop one.")
         self.tokens.append(token)
-        tail = self._lm.tokenizer.decode(self.tokens[-self._lookback :])
+        tail = self._decode(self.tokens[-self._lookback :])
         if self._reasoning:
             closed = token == self._lm.think_end_token or strip_reasoning(tail, True) is not None
             self._reasoning = not closed
@@ -79,18 +79,23 @@ class Row:
 
     def text(self) -> str:
         tokens, end = self.tokens, self._lm.think_end_token
-        if isinstance(end, int):
+        if self.call.reads_reasoning and not end:
+            text = self._markers.decode(tokens)
+        elif isinstance(end, int):
             start = len(tokens) - tokens[::-1].index(end) if end in tokens else 0
             text, end = self._lm.tok_decode(tokens[start:]).lstrip(), None
         else:
             text = self._lm.tok_decode(tokens)
         return str(postprocess_generated_text(text, self._stops, end))
 
+    def _decode(self, tokens: list[int]) -> str:
+        return self._markers.standardise(self._lm.tokenizer.decode(tokens))
+
     def _is_complete(self, tail: str, token: int) -> bool:
         stopped = any(stop in tail for stop in self._stops)
         if stopped and not self._lm.think_end_token:
             return True  # lm-eval will cut the text here, inside reasoning or not.
-        decode = self._lm.tokenizer.decode
+        decode = self._decode
         if not stopped and not (self.call.ends_with_answer and "}" in decode([token])):
             return False
         answer = strip_reasoning(decode(self.tokens), self._starts_in_reasoning)

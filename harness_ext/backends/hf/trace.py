@@ -7,12 +7,13 @@ import torch
 
 from harness_ext.backends.hf.constraints import constrain
 from harness_ext.backends.hf.rows import Row
+from harness_ext.modifiers.layout import input_device
 
 
 @torch.inference_mode()
 def step_logits(model: Any, row: Row, tokens: Sequence[int]) -> Iterator[torch.Tensor]:
     """What a fresh row would choose from at each step, had it written `tokens`."""
-    prompt, device = row.prompt.tolist(), model.device
+    prompt, device = row.prompt.tolist(), input_device(model)
     if model.config.is_encoder_decoder:
         written = torch.tensor([list(tokens)], device=device)
         logits = model(input_ids=torch.tensor([prompt], device=device), labels=written).logits

@@ -9,15 +9,15 @@ from unittest import mock
 import torch
 
 from harness_ext.backends.generic import GENERATE, JSON_SPACING, Call, Finish, GenericBackend
+from harness_ext.backends.markers import markers_of
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.backends.vllm.checkpoint import describe
-from harness_ext.digest import folder_state
+from harness_ext.backends.weights import checkpoint_digest
 from harness_ext.errors import UserError
 from harness_ext.modifiers.affine import LOGITS, fold
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, UnitEdit
 from harness_ext.modifiers.sites import ModelInfo, Site
-from harness_ext.text.reasoning import opens_reasoning
 
 _WORKER = "harness_ext.backends.vllm.worker.Worker"
 _REQUESTS_AT_A_TIME = 4096  # Enough to keep a GPU full; an interruption loses at most these.
@@ -59,11 +59,12 @@ class VllmBackend(GenericBackend):
         folders = [
             lm.model_args["model"],
             *([lm.lora_request.lora_path] if lm.lora_request else []),
+            lm.model_args.get("tokenizer"),
         ]
         ours = ("worker_cls", "additional_config", "structured_outputs_config", "edits", "hf_token")
         return [
             {name: value for name, value in lm.model_args.items() if name not in ours},
-            list(map(folder_state, folders)),
+            list(map(checkpoint_digest, folders)),
             [getattr(lm._config, "_commit_hash", None), lm.add_bos_token, lm.think_end_token],
         ]
 
@@ -146,7 +147,7 @@ class VllmBackend(GenericBackend):
             raise UserError("Give a modifier that constrains replies together with base=vllm.")
         if len(constraints) > 1:
             raise UserError("vLLM takes one constraint on a reply. Drop one, or use base=hf.")
-        if opens_reasoning(prompt) and not self.lm.model_args.get("reasoning_parser"):
+        if markers_of(self.lm).opens(prompt) and not self.lm.model_args.get("reasoning_parser"):
             raise UserError(
                 "The chat template opens reasoning, which vLLM would constrain too. "
                 "Set reasoning_parser in --model_args."

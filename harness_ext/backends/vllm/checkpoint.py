@@ -10,10 +10,11 @@ import torch
 from accelerate import init_empty_weights
 from safetensors import safe_open
 from torch._subclasses.fake_tensor import FakeTensorMode
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 from transformers.utils.hub import cached_file
 
-from harness_ext.errors import UserError
+from harness_ext.backends.hf.loading import auto_class
+from harness_ext.errors import UserError, brief
 from harness_ext.files import read_text
 from harness_ext.modifiers.layout import find_layout, trial_tokens, weight_sample
 from harness_ext.modifiers.sites import ModelInfo, Site
@@ -39,7 +40,7 @@ def describe(name: str, arguments: Mapping[str, Any]) -> Checkpoint:
         )
         with init_empty_weights(include_buffers=False):
             # On the meta device, grouped experts exist only in bfloat16.
-            model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16, **trust)
+            model = auto_class(config).from_config(config, dtype=torch.bfloat16, **trust)
         sample = _embedding_sample(model, name, source)
         model.to("meta").eval()
         # transformers leaves out its checks on values only for fake tensors.
@@ -48,7 +49,7 @@ def describe(name: str, arguments: Mapping[str, Any]) -> Checkpoint:
         first = layout.outputs[Site.residual(0)].module
     except Exception as error:  # Each architecture fails in its own way.
         raise UserError(
-            f"Cannot find the sites of {name} for vLLM ({type(error).__name__}: {error}). "
+            f"Cannot find the sites of {name} for vLLM ({brief(error)}). "
             "Check the name, or use base=hf."
         ) from None
     path = next(path for path, module in model.base_model.named_modules() if module is first)
