@@ -1,9 +1,9 @@
 """Keeping today's date out of prompts, so that they are the same on every day."""
 
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from datetime import date, datetime
-from functools import partial
-from typing import Any
+from types import SimpleNamespace
 
 from harness_ext.patching import patched
 
@@ -11,14 +11,11 @@ FIXED_DATE = datetime(2026, 6, 15, 12)
 _FORMS = ("%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%B %d, %Y", "%Y年%m月%d日")
 
 
-def fixed_date(lm: Any) -> AbstractContextManager[None]:
-    """Make a harness model's chat template print `FIXED_DATE` for the length of a block."""
-    tokenizer = getattr(lm, "tokenizer", None)
-    templates = [getattr(tokenizer, "chat_template", ""), getattr(lm, "chat_template_args", "")]
-    if "strftime_now" not in str(templates):
+def fixed_date() -> AbstractContextManager[None]:
+    """Make every chat template print `FIXED_DATE` as today's, for the length of a block."""
+    if not (templates := sys.modules.get("transformers.utils.chat_template_utils")):
         return nullcontext()
-    render = partial(tokenizer.apply_chat_template, strftime_now=FIXED_DATE.strftime)
-    return patched(tokenizer, "apply_chat_template", render)
+    return patched(templates, "datetime", SimpleNamespace(now=lambda: FIXED_DATE))
 
 
 def date_in(prompt: object) -> str | None:

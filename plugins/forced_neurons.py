@@ -31,7 +31,7 @@ class ForcedNeurons(FittedModifier):
     def describe(self) -> dict[str, Any]:
         """With each language's number of neurons in each layer, for the leaderboard."""
         record = self.artefact.record
-        layers = sum(Site(name).kind == "residual" for name in record.widths)
+        layers = max(sum(Site(name).kind == "residual" for name in record.widths), 1)
         counts = {language: [0] * layers for language in record.languages}
         for name, units in self.artefact.arrays.items():
             if found := re.fullmatch(r"([^/]+)/\D*(\d+).*/units", name):

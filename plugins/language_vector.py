@@ -73,6 +73,8 @@ class VectorFitter(Fitter):
     """How long the replies to those prompts are."""
 
     def fit(self, run: "FitRun") -> dict[str, NDArray[Any]]:
+        for layer in range(max(run.model.layers, 1)):  # Some models loop, or keep several streams.
+            run.model.width(Site.residual(layer))
         for language, texts in run.corpus.texts.items():
             load_detector().check_language(language)
             if len(texts) <= self.held_out:

@@ -1,12 +1,14 @@
 """Edits on a plain transformers model."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from unittest import mock
 
 import numpy as np
 import peft
 import pytest
 import torch
-from support.harness import declaring
+from support.families import tiny_family
+from support.harness import declaring, ext, generations, stock
 from transformers import AutoModelForSeq2SeqLM, T5Config
 
 from harness_ext import (
@@ -21,6 +23,8 @@ from harness_ext import (
     load_modifier,
     modify,
 )
+from harness_ext.backends.hf.edits import applying
+from harness_ext.modifiers.edits import UnitEdit
 from harness_ext.modifiers.layout import find_layout
 from harness_ext.testing import check_modifier, tiny_model
 
@@ -185,3 +189,43 @@ def test_the_conformance_check_catches(modifier, message):
 def test_the_conformance_check_passes_sound_modifiers():
     check_modifier(hooking(torch.tanh, per_token=True))
     check_modifier(load_modifier("system_prompt", text="Be brief."))
+
+
+def test_an_edit_of_an_unknown_kind_is_refused():
+    class ClampUnits(UnitEdit):
+        pass
+
+    model, edit = tiny_model(), ClampUnits(Site.residual(0), 1.0)
+    with pytest.raises(UserError, match="ClampUnits"), applying(find_layout(model), [edit]):
+        pass
+    for use in (check_modifier, lambda modifier: ext(model, modifier)):
+        with pytest.raises(UserError, match="ClampUnits"):
+            use(declaring(edit))
+
+
+def test_a_raw_edit_that_attaches_nothing_is_refused():
+    @contextmanager
+    def one_embedding(model):
+        model.get_input_embeddings().weight.data[399].neg_()
+        yield
+        model.get_input_embeddings().weight.data[399].neg_()
+
+    asked = generations(["a"])
+    with pytest.raises(UserError, match="changes nothing"):
+        ext(tiny_model(), declaring(EditModule(lambda model: ExitStack()))).generate_until(asked)
+    assert ext(tiny_model(), declaring(EditModule(one_embedding))).generate_until(asked)
+
+
+@pytest.mark.parametrize("family", ["qwen3_next", "qwen3_5_text", "lfm2", "mamba"])
+def test_no_edit_reaches_a_recurrent_state_through_padding(family, caplog):
+    model, asked = tiny_family(family), generations(["a", "How far", "What is your view of it?"])
+    sites = find_layout(model).outputs
+    declared = declaring(*(SetUnits(site, 2.0, [0]) for site in sites))
+    first = next(output.module for site, output in sites.items() if site.kind == "linear")
+    raw = declaring(EditModule(lambda _: first.register_forward_hook(lambda *io: io[-1] + 1)))
+    for modifier, batches in [(declared, True), (raw, False)]:
+        with modify(model, modifier):
+            expected = stock(model).generate_until(asked)
+        with mock.patch("harness_ext.backends.hf.backend.logger") as logger:
+            assert ext(model, modifier).generate_until(asked) == expected
+        assert not (batches and logger.warning.called)

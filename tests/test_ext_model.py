@@ -282,3 +282,12 @@ def test_answer_format_refuses_a_tokenizer_without_braces():
     lm = ExtLM(pretrained="google/flan-t5-small", modifiers="answer_format")
     with pytest.raises(UserError, match="cannot write JSON"):
         evaluate(lm, limit=1)
+
+
+def test_a_checkpoint_that_lacks_weights_is_refused(tmp_path):
+    model = tiny_model()
+    kept = {k: v for k, v in model.state_dict().items() if "1.mlp.up_proj" not in k}
+    model.save_pretrained(tmp_path, state_dict=kept)
+    tiny_tokenizer().save_pretrained(tmp_path)
+    with pytest.raises(UserError, match=r"lacks 1 weights, such as model\.layers\.1\.mlp\.up_proj"):
+        ExtLM(pretrained=str(tmp_path))

@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from lm_eval.models.huggingface import HFLM
 from support.harness import declaring, evaluate, ext, generations, replies_of, stock
 from transformers import AutoModelForSeq2SeqLM, T5Config
 
@@ -23,6 +24,7 @@ from harness_ext import (
     modify,
 )
 from harness_ext.backends.hf import drafts, prefixes
+from harness_ext.backends.hf.attention import Cache, Feed, forward, packed_attention
 from harness_ext.backends.hf.packed import packed_bytes_per_token
 from harness_ext.testing import tiny_model, tiny_tokenizer
 
@@ -261,3 +263,32 @@ def test_same_replies_on_a_real_model():
     expected = replies_of(evaluate(lm.base, **settings))
     assert all(expected)
     assert replies_of(evaluate(lm, **settings)) == expected
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_attention_over_a_prefix_is_as_near_float32_as_the_stock_models(dtype):
+    """Qwen2's keys have a large bias, which every score shares and a softmax takes off again."""
+    model = tiny_model("qwen2", initializer_range=0.1, rope_parameters={"rope_theta": 1e30})
+    for layer in model.model.layers:
+        layer.self_attn.k_proj.bias.data[3::4] = 200
+        layer.self_attn.q_proj.bias.data[3::4] = 8
+    tokens = torch.randint(2, 400, (1, 90), generator=torch.Generator().manual_seed(0))
+    ids = tokens[0].tolist()
+    with torch.no_grad():
+        theirs = model.to(dtype)(tokens).logits[0, 61:]
+        with packed_attention(model):
+            forward(model, prefix := Cache(1, 60), [Feed(ids[:60], 0, is_new=True)])
+            forward(model, store := Cache(1, 30, prefix), [Feed(ids[60:61], 0, is_new=True)])
+            ours = forward(model, store, [Feed(ids[61:], 1, outputs=29)])
+        exact = model.float()(tokens).logits[0, 61:]
+    assert (ours - exact).abs().mean() <= 1.05 * (theirs - exact).abs().mean()
+
+
+def test_a_byte_fallback_tokenizer_stops_and_decodes_as_in_the_stock_model():
+    model, tokenizer = tiny_model(), tiny_tokenizer(byte_fallback=True)
+    assert tokenizer.tokenize("日")[-3:] == ["<0xE6>", "<0x97>", "<0xA5>"]
+    asked = generations(
+        [f"日本 {prompt}" for prompt in prompts()], until=[" ", "e"], max_gen_toks=30
+    )
+    lm = HFLM(model, tokenizer=tokenizer)
+    assert ExtLM(lm).generate_until(asked) == lm.generate_until(asked)

@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 from scipy.stats import entropy
 from sklearn.metrics import average_precision_score
+from support.families import tiny_family
 from transformers.pytorch_utils import Conv1D
 
-from harness_ext import Artefact, UserError, fit, load_corpus, load_modifier, modify
+from harness_ext import Artefact, Site, UserError, fit, load_corpus, load_modifier, modify
 from harness_ext.cli import main
 from harness_ext.modifiers import spill
+from harness_ext.modifiers.layout import find_layout
 from harness_ext.plugins.average_precision import average_precision
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 
@@ -226,3 +228,35 @@ def test_fit_command(tiny_path, corpus_path, neurons_path, tmp_path, capsys):
         assert main(command + flags) == 1
         assert message in capsys.readouterr().err
     assert [path.read_bytes() for path in output.parent.iterdir()] == [saved]
+
+
+@pytest.mark.parametrize(
+    ("family", "plugin", "covers"),
+    [
+        ("gemma4_text", "lape_neuron", None),
+        (
+            "mixtral",
+            "ap_neuron",
+            "in 4 of 4 layers. It leaves out the routed experts, which hold 85%",
+        ),
+        ("qwen2_moe", "lape_neuron", "192 units at 4 sites, in 4 of 4 layers. It leaves out"),
+        ("llama", "ap_neuron", None),
+    ],
+)
+def test_a_fit_says_what_it_left_out(family, plugin, covers, corpus_path, tmp_path):
+    options = {"k": 5} if plugin == "ap_neuron" else {}
+    fit(
+        plugin,
+        tiny_family(family),
+        tiny_tokenizer(),
+        load_corpus(corpus_path),
+        tmp_path / "out",
+        **options,
+    )
+    coverage = load_modifier(plugin, file=tmp_path / "out").artefact.record.coverage
+    assert covers in coverage if covers else coverage is None
+
+
+def test_gemma_4s_mlp_site_is_not_the_gate_of_its_per_layer_inputs():
+    model = tiny_family("gemma4_text")
+    assert find_layout(model).outputs[Site.mlp(1)].module is model.model.layers[1].mlp.act_fn

@@ -12,6 +12,7 @@ from lm_eval.models.huggingface import HFLM
 from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
 from lm_eval.tasks import TaskManager
 from support.harness import stock
+from transformers.utils import chat_template_utils
 from transformers.utils.hub import cached_files
 
 from harness_ext.backends.selection import backend_for
@@ -30,6 +31,8 @@ def test_the_variables_that_we_read_from_the_frame_of_evaluate():
     ("owner", "name"),
     [
         (TaskManager, "match_tasks"),
+        (HFLM, "_get_backend"),
+        (chat_template_utils, "datetime"),
         (CachingLM, "__getattr__"),
         (evaluator, "add_env_info"),
         (evaluator, "get_git_commit_hash"),

@@ -17,13 +17,11 @@ _TAKES_A_SEED = {"lm_eval.models.openai_completions", "lm_eval.models.vllm_causa
 _DEFAULT_SEED = 1234
 
 
-def frame(
-    model: Any, chat_template: Callable[..., Any] | None, text: str, system: str | None = None
-) -> Any:
+def frame(chat_template: Callable[..., Any] | None, text: str, system: str | None = None) -> Any:
     if chat_template is None:
         return f"{system}\n\n{text}" if system else text
     messages = [{"role": "system", "content": system}] if system else []
-    with fixed_date(unwrapped(model)):
+    with fixed_date():
         return chat_template([*messages, {"role": "user", "content": text}])
 
 

@@ -84,11 +84,11 @@ def rate(
         given, raters.NEW_TOKENS, raters.PLAIN_STOP, bool(template)
     )
     samples = range(repeats if generation["do_sample"] else 1)
-    guard_markers(lm, asking.frame(lm, template, "?"), generation, bool(template))
+    guard_markers(lm, asking.frame(template, "?"), generation, bool(template))
     identity, markers = lm.identity(), markers_of(lm.base)
 
     def requests_for(text: str) -> list[Instance]:
-        prompt = asking.frame(lm, template, rater.prompt(text))
+        prompt = asking.frame(template, rater.prompt(text))
         doc = {"text": text, "answer_schema": rater.schema}
         return [
             ReplyRequest(

@@ -104,7 +104,7 @@ class Stack:
 
 
 def render_chat(lm: Any, messages: list[dict[str, str]], add_generation_prompt: bool) -> Any:
-    with fixed_date(lm):
+    with fixed_date():
         return lm.apply_chat_template(messages, add_generation_prompt)
 
 

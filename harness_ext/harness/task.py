@@ -122,16 +122,14 @@ class ReplyTask(Task, Generic[OptionsT]):
         chat_template = kwargs.get("chat_template") if kwargs.get("apply_chat_template") else None
         system = kwargs.get("system_instruction")
         self.uses_chat_template = bool(chat_template)
-        self._frame = partial(frame, self._model, chat_template, system=system)
+        self._frame = partial(frame, chat_template, system=system)
 
         self.config.generation_kwargs = generation = generation_settings(
             self.config.generation_kwargs, self._new_tokens, self.PLAIN_STOP, bool(chat_template)
         )
         chosen = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
         guard_markers(self._model, self._frame("?"), generation, bool(chat_template))
-        used = used_settings(
-            self._model, generation, partial(frame, self._model, chat_template), system
-        )
+        used = used_settings(self._model, generation, partial(frame, chat_template), system)
         self._notes = used.notes
         settings = self.fit_prompts([doc for _, doc in chosen]) | {
             "chat": "yes" if chat_template else "no",

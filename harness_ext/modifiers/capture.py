@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from harness_ext.backends.hf.batching import is_out_of_memory
-from harness_ext.errors import UserError
+from harness_ext.errors import UserError, brief
 from harness_ext.modifiers.layout import Layout, input_device, tensor_of
 from harness_ext.modifiers.sites import Site
 from harness_ext.modifiers.spill import Matrix, Spill
@@ -103,9 +103,11 @@ class Pass:
         """Run a batch, or each of its halves if it does not fit in memory."""
         try:
             return self._sums(layout, batch)
-        except RuntimeError as error:
+        except Exception as error:  # Each architecture fails in its own way.
             if not is_out_of_memory(error):
-                raise
+                raise UserError(
+                    f"This model cannot read a batch of texts ({brief(error)})."
+                ) from error
         if not (half := len(batch) // 2):
             raise UserError("One text alone does not fit in memory. Use a narrower dtype.")
         first, second = (self._in_halves(layout, part) for part in (batch[:half], batch[half:]))

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness_ext.backends.hf.edits import applying
 from harness_ext.backends.markers import Markers
-from harness_ext.chat_date import FIXED_DATE
+from harness_ext.chat_date import fixed_date
 from harness_ext.errors import UserError
 from harness_ext.files import check_output
 from harness_ext.logger import logger
@@ -76,10 +76,10 @@ class FitRun:
         tokenizer = self.model.tokenizer
         if tokenizer.chat_template:
             chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
-            settings = {"enable_thinking": False, "strftime_now": FIXED_DATE.strftime}
-            texts = tokenizer.apply_chat_template(
-                chats, add_generation_prompt=True, return_dict=True, **settings
-            ).input_ids
+            with fixed_date():
+                texts = tokenizer.apply_chat_template(
+                    chats, add_generation_prompt=True, enable_thinking=False, return_dict=True
+                ).input_ids
         else:
             texts = tokenizer(list(prompts)).input_ids
         device, markers = input_device(self.module), Markers(tokenizer)

@@ -17,6 +17,7 @@ from harness_ext.modifiers.sites import ModelInfo, Site
 ACTIVATION = re.compile(r"gelu|silu|relu|swish|mish|activation", re.IGNORECASE)
 # Routed experts get their tokens in another order, even when one of them gets them all.
 ROUTED_EXPERTS = re.compile(r"(^|\.)experts(\.|$)")
+OTHER_MODALITY = re.compile(r"vision|visual|image|audio|projector")
 _MLP = re.compile(r"mlp|ffn|feed_?forward|intermediate|shared_expert")
 _TRIAL_TOKENS = 7
 
@@ -155,10 +156,13 @@ def linear_layers(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn
 
 
 def decoder_layers(model: Any) -> nn.ModuleList:
-    """The list of modules in the decoder that holds the most weights."""
-    stacks = [m for m in model.get_decoder().modules() if isinstance(m, nn.ModuleList)]
-    return max(
-        stacks,
-        key=lambda stack: sum(weight.numel() for weight in stack.parameters()),
-        default=nn.ModuleList(),
-    )
+    """Find the list of modules in the text's decoder that holds the most weights."""
+    for root in (model.get_decoder(), model):  # Some models call another part their decoder.
+        stacks = [
+            module
+            for path, module in root.named_modules()
+            if isinstance(module, nn.ModuleList) and not OTHER_MODALITY.search(path)
+        ]
+        if stacks:
+            return max(stacks, key=lambda stack: sum(w.numel() for w in stack.parameters()))
+    return nn.ModuleList()

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 
 import torch
-from transformers import CONFIG_MAPPING
+from transformers import CONFIG_MAPPING, AutoModelForImageTextToText
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from harness_ext.backends.hf.loading import auto_class
@@ -98,7 +98,7 @@ OVERRIDES = {
     },
     "gemma3n_text": {"layer_types": _GEMMA4["layer_types"], "num_kv_shared_layers": 2},
     "gpt_neo": {"attention_types": [[["global", "local"], 2]]},
-    "kolibri1_1": {"head_dim": 16},
+    "kolibri1_1": {"head_dim": 32, "index_num_heads": 1},
     "qwen2_5_vl_text": {"rope_parameters": {"rope_type": "default", "mrope_section": [2, 1, 1]}},
     "reformer": {"axial_pos_embds": False, "attn_layers": ["local"] * 2},
     "xlstm": {"hidden_size": 128, "embedding_dim": 128, "num_blocks": 4},
@@ -117,12 +117,14 @@ OVERRIDES = {
     "inkling2_text": {"unpadded_vocab_size": VOCABULARY},
     "inkling2_loop_text": {"unpadded_vocab_size": VOCABULARY},
     "qwen4_exp_text": {
-        "indexer_n_heads": 2,
+        "indexer_n_heads": 32,  # With few, scores tie at 0 and any of them may be chosen.
         "indexer_kv_heads": 1,
         "indexer_head_dim": 8,
         "indexer_budget": 16,
         "indexer_compress_ratio": 2,
     },
+    "dots3_note_text": {"layer_types": ["full_attention"] * 4, "per_layer_config": {}},
+    "phi4_multimodal": {"eos_token_id": [0]},
     "zaya": {"num_experts_per_tok": 1},
 }
 
@@ -153,10 +155,13 @@ def _defaults(config_class):
 
 def tiny_family(family):
     config = tiny_config(CONFIG_MAPPING[family])
+    # Their causal classes save only the text's config, which nothing can load.
+    whole = family in ("emu3", "mllama")
+    build = (AutoModelForImageTextToText if whole else auto_class(config)).from_config
     with torch.device("meta"):
-        size = auto_class(config).from_config(config).num_parameters()
+        size = build(config).num_parameters()
     if size > 30_000_000:
         raise ValueError(f"It still has {size} weights.")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        return auto_class(config).from_config(config).eval()
+        return build(config).eval()

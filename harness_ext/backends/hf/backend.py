@@ -100,6 +100,8 @@ class HFBackend(GenericBackend):
     def prepare(self, kind: str) -> None:
         """Refuse a model that transformers cannot run, before an edit can take the blame."""
         generates, tokens = kind == GENERATE, [trials.plain_tokens(self.lm, 4)]
+        if self.lm.max_length < 1:
+            raise UserError("This model states no context length. Set max_length in --model_args.")
         if generates in self._checked or self._packed_bytes:
             return
         try:

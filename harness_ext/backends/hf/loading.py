@@ -1,33 +1,45 @@
 """Choosing the transformers class that loads a checkpoint as a language model."""
 
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from lm_eval.models.huggingface import HFLM
-from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoModelForSeq2SeqLM
 
 from harness_ext.errors import UserError, brief
+from harness_ext.modifiers.layout import OTHER_MODALITY
 
 
 def auto_class(config: Any) -> Any:
     """Give the class for a decoder. Some, such as Mistral 3's, load only with a vision tower."""
-    kind = type(config)
-    if kind not in AutoModelForCausalLM._model_mapping and kind in _vision_configs():
-        return AutoModelForImageTextToText
-    return AutoModelForCausalLM
-
-
-def _vision_configs() -> Any:
-    return AutoModelForImageTextToText._model_mapping
+    classes = AutoModelForCausalLM, AutoModelForImageTextToText, AutoModelForSeq2SeqLM
+    return next((cls for cls in classes if type(config) in cls._model_mapping), classes[0])
 
 
 class AnyHFLM(HFLM):
-    """lm-eval's `hf` model, which also loads the language model of a multimodal checkpoint."""
+    """lm-eval's `hf` model, which loads any decoder, and only from a checkpoint that is whole."""
 
-    def _get_backend(self, config: Any, *args: Any, **kwargs: Any) -> None:
-        if config.is_encoder_decoder or auto_class(config) is AutoModelForCausalLM:
-            super()._get_backend(config, *args, **kwargs)
+    def _get_backend(self, config: Any, backend: str = "default", **kwargs: Any) -> None:
+        # lm-eval goes by the family, and would give a decoder of BART's a random encoder.
+        if backend == "seq2seq" or (backend == "default" and config.is_encoder_decoder):
+            super()._get_backend(config, backend, **kwargs)
         else:
-            self.backend, self.AUTO_MODEL_CLASS = "causal", auto_class(config)
+            self.backend = "causal"
+            loader = partial(_load_whole, auto_class(config))
+            self.AUTO_MODEL_CLASS = SimpleNamespace(from_pretrained=loader)
+
+
+def _load_whole(auto: Any, *args: Any, **kwargs: Any) -> Any:
+    model, found = auto.from_pretrained(*args, **kwargs, output_loading_info=True)
+    # A text-only export leaves out the towers that text never passes through.
+    if missing := [
+        k for k in found["missing_keys"] if k.endswith(".weight") and not OTHER_MODALITY.search(k)
+    ]:
+        raise ValueError(
+            f"it lacks {len(missing)} weights, such as {min(missing)}, which would be random"
+        )
+    return model
 
 
 def load(model_class: Any, arguments: dict[str, Any]) -> Any:

@@ -1,0 +1,131 @@
+"""Reasoning is never scored as the answer, whatever marks it."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.harness import evaluate, generations, replies_of, report_of, save
+from support.scripted import save_saying, tokenizer_with
+
+from harness_ext import ExtLM, UserError, score_cci
+from harness_ext.confusion.rescoring import score_files
+from harness_ext.testing.models import CHAT_TEMPLATE
+from harness_ext.text.reasoning import opens_reasoning, strip_reasoning
+
+ENGLISH = "The user wants an answer in Japanese, so I should think about it.\n"
+JAPANESE = "空が青く見えるのは、太陽の光が大気の中で散らばるからです。"
+JA = "lang_confusion_ja"
+CHAT = {"apply_chat_template": True, "limit": 2}
+# As vLLM's reasoning parsers and the makers' chat templates have them.
+PAIRS = [
+    ("<think>", "</think>"),
+    ("[THINK]", "[/THINK]"),
+    ("<|channel>thought\n", "<channel|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>"),
+    ("<seed:think>", "</seed:think>"),
+    ("<mm:think>", "</mm:think>"),
+    ("<ifm|think_fast>", "</ifm|think_fast>"),
+    ("<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>"),
+    ("<|open|>think<|sep|>", "<|close|>think<|sep|><|open|>response<|sep|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|><|begin_of_solution|>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
+    ("◁think▷", "◁/think▷"),
+    ("<think>", "</think><response>"),
+]
+OWN_TEMPLATE = CHAT_TEMPLATE.replace(
+    "{{ m.content }}",
+    "{% if m.reasoning_content %}<|ponder|>{{ m.reasoning_content }}<|speak|>{% endif %}"
+    "{{ m.content }}",
+)
+
+
+@pytest.mark.parametrize(("opening", "closing"), PAIRS)
+@given(st.text("ab {}:1\n"), st.text("ab {}:1\n"))
+def test_each_makers_markers_are_read(opening, closing, thought, answer):
+    assert strip_reasoning(f"{opening}{thought}{closing}{answer}") == answer
+    assert strip_reasoning(f"{opening}{thought}") is None
+    assert opens_reasoning(f"Go{opening}")
+    assert not opens_reasoning(f"Go{opening}{closing}")
+
+
+@pytest.mark.parametrize(
+    "text", ["<b>I think</b> so", "[thinking aloud] yes", "<answer>4</answer>"]
+)
+def test_other_markup_is_left_alone(text):
+    assert strip_reasoning(text) == text
+
+
+@pytest.mark.parametrize("special", [True, False])
+@pytest.mark.parametrize(
+    ("opening", "closing", "template"),
+    [
+        ("[THINK]", "[/THINK]", None),
+        ("<|channel>", "<channel|>", None),
+        ("<|START_THINKING|>", "<|END_THINKING|>", None),
+        ("<|ponder|>", "<|speak|>", OWN_TEMPLATE),
+    ],
+)
+def test_good_japanese_after_english_reasoning_passes(
+    opening, closing, template, special, tmp_path
+):
+    tokenizer = tokenizer_with(opening, closing, special=special, template=template)
+    model = save_saying(tmp_path / "m", tokenizer, opening, ENGLISH, closing, JAPANESE)
+    for name, settings in [("ext", {}), ("ext", {"num_beams": 2})] + [("hf", {})] * (not special):
+        results = evaluate(name, model, [JA], gen_kwargs=settings | {"max_gen_toks": 5}, **CHAT)
+        assert (report_of(results, JA)["lpr"], report_of(results, JA)["usable"]) == (1, 1)
+    assert score_files(save(results, tmp_path).glob("samples_*"))["lpr"] == 1
+
+
+def test_markers_are_read_from_a_response_template(tmp_path):
+    tokenizer = tokenizer_with("<|a|>", "<|b|>")
+    tokenizer.response_template = {"fields": {"thinking": {"open": "<|a|>", "close": "<|b|>"}}}
+    model = save_saying(tmp_path, tokenizer, "<|a|>", ENGLISH, "<|b|>", JAPANESE)
+    assert (
+        replies_of(evaluate("ext", model, [JA], **CHAT), JA)[0]
+        == f"<think>{ENGLISH}</think>{JAPANESE}"
+    )
+
+
+def test_a_draft_in_unfinished_reasoning_is_no_answer(tmp_path):
+    draft = '{"1": "70%", "2": "30%", "Japan": 0.9}'
+    model = save_saying(tmp_path, tokenizer_with("[THINK]", "[/THINK]"), "[THINK]", draft)
+    assert report_of(evaluate("ext", model, **CHAT))["unanswered"] == {"unfinished_reasoning": 2}
+    rating = score_cci("A.", "Japan", "hf", model, gen_kwargs={"temperature": 0})
+    assert rating["unanswered"] == {"unfinished_reasoning": 1}
+
+
+def test_other_tasks_get_the_stock_models_text(tmp_path):
+    model = save_saying(
+        tmp_path, tokenizer_with("[THINK]", "[/THINK]"), "[THINK]", "Hm. ", "[/THINK]", "Yes."
+    )
+    lm = ExtLM(**model)
+    assert (
+        lm.generate_until(generations(["Go"]))
+        == lm.base.generate_until(generations(["Go"]))
+        == ["Hm. Yes."]
+    )
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_stock_model_that_loses_the_markers_is_refused(cached, tmp_path):
+    tokenizer = tokenizer_with("[THINK]", "[/THINK]")
+    model = save_saying(tmp_path, tokenizer, "[THINK]", ENGLISH, "[/THINK]", JAPANESE)
+    cache = {"use_cache": str(tmp_path / "cache")} if cached else {}
+    for arguments in ({}, {"think_end_token": "[/THINK]"}):
+        with pytest.raises(UserError, match=r"\[THINK\].*Use --model ext"):
+            evaluate("hf", model | arguments, [JA], **CHAT, **cache)
+
+
+def test_a_stock_model_runs_if_nothing_is_lost(tmp_path):
+    tokenizer = tokenizer_with("[THINK]", "[/THINK]")
+    silent = save_saying(tmp_path / "silent", tokenizer, JAPANESE)
+    told = save_saying(tmp_path / "told", tokenizer, "[THINK]", ENGLISH, "[/THINK]", JAPANESE)
+    told["think_end_token"] = tokenizer.convert_tokens_to_ids("[/THINK]")
+    for model in (silent, told):
+        assert report_of(evaluate("hf", model, [JA], **CHAT), JA)["lpr"] == 1
+
+
+def test_a_completions_server_that_may_drop_the_markers_is_refused(server, tmp_path):
+    tokenizer_with("[THINK]", "[/THINK]").save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="Use a chat endpoint"):
+        evaluate("local-completions", server.completion_args(str(tmp_path)), [JA], **CHAT)
+    assert not server.bodies
