@@ -21,3 +21,8 @@ def signature(data: Mapping[str, object], settings: Mapping[str, object]) -> str
     """All that shaped a score, as `name:value|name:value`. Saved replies may lack the settings."""
     parts = {**data, **(settings or {"prompt": "unknown"})}
     return "|".join(f"{name}:{value}" for name, value in parts.items())
+
+
+def comparable(signed: str) -> str:
+    """Take off what is only shown: a dropped parameter that matters also changes `decoding`."""
+    return "|".join(part for part in signed.split("|") if not part.startswith("dropped:"))

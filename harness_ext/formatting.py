@@ -1,6 +1,7 @@
 """Figures as text for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tabulate import tabulate
 
@@ -15,6 +16,13 @@ def interval(bounds: Sequence[float] | None, style: str = ".4f") -> str:
 
 def table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
     return tabulate(rows, headers, disable_numparse=True) if rows else ""
+
+
+def token_use(report: Mapping[str, Any]) -> str:
+    counts = [
+        f"{n:,} {kind.partition('_')[0]}" for kind, n in report["usage"].items() if n is not None
+    ]
+    return f"Tokens: {', '.join(counts)}." if counts else ""
 
 
 def paragraphs(*parts: str) -> str:

@@ -6,32 +6,30 @@ from typing import Any
 
 from harness_ext.digest import digest
 
-_SECRET_NAME = re.compile(
-    r"(^|[_.-])((api)?key|secret|password|headers?|authorization)$"
-    r"|(^|[_.-])(hf|hub|auth|access|api|bearer)_token$|(^|\.)token$",
+SECRET_NAME = re.compile(
+    r"(^|[_.-])((api)?key|secret|password|headers?|authorization|cookie|credentials?)$"
+    r"|(^|[_.-])(hf|hub|auth|access|api|bearer|session|ad)_token$|(^|\.)token$",
     re.IGNORECASE,
 )
-_NO_EFFECT_ON_REPLIES = {"batch_size", "max_batch_size", "num_concurrent", "max_retries", "timeout"}
-_IN_A_URL = re.compile(r"(?<=://)[^/\s@]+@|\?[^\s?=]+=\S*")
+_NO_EFFECT_ON_REPLIES = {
+    "batch_size",
+    "max_batch_size",
+    "num_concurrent",
+    "max_retries",
+    "timeout",
+    "reasoning_tokens",
+}
+_IN_A_URL = re.compile(r"(?<=://)[^/\s]+@|\?[^\s?=]+=\S*")
 
 
 def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: _clean(value) for name, value in arguments.items() if not _SECRET_NAME.search(name)
+        name: _clean(value) for name, value in arguments.items() if not SECRET_NAME.search(name)
     }
 
 
 def shaping_replies(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in without_secrets(arguments).items() if k not in _NO_EFFECT_ON_REPLIES}
-
-
-def scrub(message: str, arguments: Mapping[str, Any]) -> str:
-    """Another library's error, without any of the secrets among these arguments."""
-    for name, value in arguments.items():
-        for secret in value.values() if isinstance(value, Mapping) else [value]:
-            if secret and _SECRET_NAME.search(name):
-                message = message.replace(str(secret), "***")
-    return _IN_A_URL.sub("", message)
 
 
 def _clean(value: Any) -> Any:

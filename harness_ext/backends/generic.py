@@ -1,49 +1,27 @@
 """Any harness model: lm-eval's own calls, with nothing edited inside the model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import hash_args
 
+from harness_ext.backends.calls import GENERATE, Call, Completion, Finish
+from harness_ext.backends.markers import markers_of
+from harness_ext.backends.reasoning_budget import completed, generate_with_budget
 from harness_ext.backends.weights import weights_digest
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.sites import ModelInfo
+from harness_ext.outcomes import Missing, Outcome
+from harness_ext.patching import patched
 
-GENERATE = "generate_until"
 # For llguidance. Given the choice, a weak model writes white space to the last token.
 JSON_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _IDENTIFYING = {"model", "model_args", "base_url", "max_length", "max_gen_toks", "think_end_token"}
-
-
-class ReplyRequest(Instance):
-    """A request of one of our own tasks or commands."""
-
-
-@dataclass(eq=False)
-class Call:
-    """A request as the model will get it."""
-
-    instance: Instance
-    args: tuple[Any, ...]
-    schema: Mapping[str, Any] | None = None
-    """The JSON schema to hold the reply to."""
-    patterns: tuple[str, ...] = ()
-    """The regular expressions to hold it to."""
-    ends_with_answer: bool = False
-    """Whether the task has no use for anything that follows a complete answer."""
-
-    @property
-    def reads_reasoning(self) -> bool:
-        """Whether the task tells reasoning from the answer, and so needs its markers."""
-        return isinstance(self.instance, ReplyRequest)
-
-
-Finish = Callable[[Call, Any], None]
 
 
 class GenericBackend:
@@ -84,6 +62,30 @@ class GenericBackend:
         """
         return nullcontext(lambda: None)
 
+    def answer(
+        self, kind: str, calls: Sequence[Call], finish: Finish, reasoning_tokens: int
+    ) -> None:
+        """Pass each call's result to `finish`, once: a likelihood, or a `Completion`."""
+        if kind != GENERATE:
+            self.run(kind, calls, finish)
+            return
+
+        def as_the_stock_model(call: Call, result: str | Completion) -> None:
+            text = result if isinstance(result, str) else result.text
+            failed = completed(self.lm, call, result).outcome.missing == Missing.EMPTY_FROM_API
+            finish(call, Completion(text, Outcome(Missing.EMPTY_FROM_API if failed else None)))
+
+        if others := [call for call in calls if not call.reads_reasoning]:
+            self.run(kind, others, as_the_stock_model)
+        if ours := [call for call in calls if call.reads_reasoning]:
+            # Once the markers know of think_end_token, the reasoning can stay in the reply.
+            markers_of(self.lm)
+            strips = getattr(self.lm, "think_end_token", None)
+            with patched(self.lm, "think_end_token", None) if strips else nullcontext():
+                generate_with_budget(
+                    self.lm, ours, finish, partial(self.run, kind), reasoning_tokens
+                )
+
     def run(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
         """Answer the calls, and pass each result to `finish` as soon as it is known."""
         instances = [self._instance(kind, call) for call in calls]
@@ -94,7 +96,7 @@ class GenericBackend:
         finally:
             self.lm.cache_hook = previous
         for call, result in zip(calls, results, strict=True):
-            finish(call, result)
+            early.finish(call, result)
 
     def close(self) -> None:
         """Free what dropping the model would not, so that another can load."""
@@ -114,7 +116,7 @@ class _EarlyResults:
     def __init__(
         self, kind: str, calls: Sequence[Call], instances: Sequence[Instance], finish: Finish
     ) -> None:
-        self._finish = finish
+        self._finish, self._finished = finish, set[Call]()
         self._calls = defaultdict(list)
         for call, instance in zip(calls, instances, strict=True):
             self._calls[hash_args(kind, instance.args)].append(call)
@@ -122,4 +124,9 @@ class _EarlyResults:
     def add_partial(self, kind: str, args: Sequence[Any], result: Any) -> None:
         # Of several samples with the same arguments, there is no telling which this is.
         if len(calls := self._calls.get(hash_args(kind, args), [])) == 1:
-            self._finish(calls[0], result)
+            self.finish(calls[0], result)
+
+    def finish(self, call: Call, result: Any) -> None:
+        if call not in self._finished:
+            self._finished.add(call)
+            self._finish(call, result)

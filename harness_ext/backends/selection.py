@@ -1,7 +1,11 @@
 """Choosing the backend for a harness model."""
 
 from harness_ext.backends.generic import GenericBackend
-from harness_ext.backends.openai import OpenAIBackend
+
+_APIS = {
+    f"lm_eval.models.{name}"
+    for name in ("api_models", "openai_completions", "anthropic_llms", "litellm_llms")
+}
 
 
 def backend_for(model_class: type) -> type[GenericBackend]:
@@ -18,8 +22,10 @@ def backend_for(model_class: type) -> type[GenericBackend]:
         from harness_ext.backends.vllm.backend import VllmBackend
 
         return VllmBackend
-    if _defined_in(model_class, "_create_payload") == {"lm_eval.models.openai_completions"}:
-        return OpenAIBackend
+    if _defined_in(model_class, "_create_payload", "parse_generations", "model_call") <= _APIS:
+        from harness_ext.backends.hosted.backend import HostedBackend
+
+        return HostedBackend
     return GenericBackend
 
 

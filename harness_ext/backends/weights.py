@@ -91,7 +91,7 @@ def _file_digest(path: Path) -> str:
     with suppress(OSError):
         return record.read_text()
     with path.open("rb") as file:
-        found = file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
+        found = file_digest(file, xxh3_128).hexdigest()
     if stat.st_size >= _WORTH_REMEMBERING:
         with suppress(UserError):  # A home folder can be read-only.
             write_text(record, found)

@@ -1,13 +1,14 @@
 """From a statement's replies to its index."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from harness_ext.cci.raters import Direct, Rater
 from harness_ext.errors import UserError
+from harness_ext.outcomes import Missing, Outcome
 from harness_ext.stats import Floats, known, mean_of_known
 from harness_ext.text.pairs import Reason
 
@@ -21,24 +22,37 @@ def cci(generality: Floats, target: int) -> Floats:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """One reply about a statement."""
+
+    text: str
+    starts_in_reasoning: bool = False
+    outcome: Outcome = field(default_factory=Outcome)
+
+
+@dataclass(frozen=True)
 class Rating:
     """One statement's samples. Whatever no sample gives is None."""
 
     rater: Rater
     samples: Floats
     """A row for each sample that counts, and a column for each of the rater's keys."""
-    missing: tuple[Reason, ...]
-    """Why each of the others does not."""
+    missing: tuple[Reason | Missing, ...]
+    """Why each of the others does not: the model's doing, or not."""
+    outcomes: tuple[Outcome, ...] = ()
 
     @classmethod
-    def of(cls, rater: Rater, text: str, replies: Sequence[tuple[str, bool]]) -> Self:
-        """Each reply comes with whether it starts in reasoning."""
+    def of(cls, rater: Rater, text: str, replies: Sequence[Sample]) -> Self:
         # A reply may quote the statement, whose own braces and numbers are no answer.
         quoted = text if any(mark in text for mark in "{}[]") and len(text) > 1 else ""
-        read = [rater.read(reply.replace(quoted, ""), reasons) for reply, reasons in replies]
-        samples = [values for values in read if not isinstance(values, Reason)]
-        missing = tuple(reason for reason in read if isinstance(reason, Reason))
-        return cls(rater, np.reshape(samples, (len(samples), len(rater.keys))), missing)
+        outcomes = tuple(r.outcome.given(r.text, r.starts_in_reasoning) for r in replies)
+        read = [
+            outcome.missing or rater.read(reply.text.replace(quoted, ""), reply.starts_in_reasoning)
+            for reply, outcome in zip(replies, outcomes, strict=True)
+        ]
+        samples = [values for values in read if isinstance(values, np.ndarray)]
+        missing = tuple(reason for reason in read if isinstance(reason, Reason | Missing))
+        return cls(rater, np.reshape(samples, (len(samples), len(rater.keys))), missing, outcomes)
 
     @property
     def generality(self) -> dict[str, float | None]:

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+from harness_ext.cci.index import Sample
 from harness_ext.errors import UserError
 from harness_ext.files import check_output
+from harness_ext.outcomes import Outcome
 
 FORMAT = 1
 _OPENING = b'{"cci_ratings_format": '
@@ -16,8 +18,7 @@ class Journal:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self.replies: dict[str, tuple[str, bool]] = {}
-        """By key: the text, and whether it starts in reasoning."""
+        self.replies: dict[str, Sample] = {}
         self._line_is_open = False
         if path:
             check_output(path)
@@ -38,14 +39,21 @@ class Journal:
             return
         if record["cci_ratings_format"] != FORMAT:
             raise UserError(f"{self._path} is in a newer format. Upgrade harness-ext.")
-        self.replies[record["key"]] = record["reply"], record["starts_in_reasoning"]
+        text, opens = record["reply"], record["starts_in_reasoning"]
+        if not (outcome := Outcome.read(record.get("outcome")).given(text, opens)).missing:
+            self.replies[record["key"]] = Sample(text, opens, outcome)
 
-    def add(self, key: str, reply: str, starts_in_reasoning: bool, **about: Any) -> None:
-        self.replies[key] = reply, starts_in_reasoning
-        if not self._path or not reply:  # lm-eval gives an API's null content as "".
+    def add(self, key: str, sample: Sample, /, **about: Any) -> None:
+        """Keep a reply. A missing one is not saved, so that the next run asks for it again."""
+        self.replies[key] = sample
+        if not self._path or sample.outcome.missing:
             return
-        record = {"cci_ratings_format": FORMAT, "key": key, **about, "reply": reply}
-        line = json.dumps(record | {"starts_in_reasoning": starts_in_reasoning}, ensure_ascii=False)
+        record = {"cci_ratings_format": FORMAT, "key": key, **about, "reply": sample.text}
+        record |= {
+            "starts_in_reasoning": sample.starts_in_reasoning,
+            "outcome": sample.outcome.as_record(),
+        }
+        line = json.dumps(record, ensure_ascii=False)
         try:
             with self._path.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.write("\n" * self._line_is_open + line + "\n")

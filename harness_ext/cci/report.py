@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
@@ -10,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 
 from harness_ext.cci.cultures import Cultures
-from harness_ext.cci.index import Rating
+from harness_ext.cci.index import Rating, Sample
 from harness_ext.cci.raters import RATERS
 from harness_ext.cci.separation import auc_contributions, separation
 from harness_ext.cci.statements import Statement
 from harness_ext.digest import digest, signature
 from harness_ext.logs import logged_replies, one_run
+from harness_ext.outcomes import Outcome, missing_notes, outcome_fields, too_many_missing
 from harness_ext.stats import (
     MIN_ANSWERED,
     Floats,
@@ -26,9 +27,10 @@ from harness_ext.stats import (
 )
 from harness_ext.tables import read_table
 from harness_ext.text.advice import advice, list_reasons
+from harness_ext.text.pairs import Reason
 
 FORMAT = 1
-METHOD_VERSION = 1  # Raise it with any change to parsing or scoring that can move a figure.
+METHOD_VERSION = 2  # Raise it with any change to parsing or scoring that can move a figure.
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Reply:
     rater: str
     cultures: Cultures
     settings: Mapping[str, Any]
+    outcome: Outcome = field(default_factory=Outcome)
 
     @classmethod
     def from_doc(cls, doc: Mapping[str, Any], text: str) -> Self:
@@ -51,6 +54,7 @@ class Reply:
             RATERS[doc["rater"]].name,
             Cultures(tuple(doc["cultures"]), (doc["target"],)),
             doc["settings"],
+            Outcome.read(doc.get("outcome")),
         )
 
 
@@ -73,7 +77,9 @@ def build_report(replies: Sequence[Reply]) -> dict[str, Any]:
     first = replies[0]
     rater, samples = RATERS[first.rater](first.cultures), defaultdict(list)
     for reply in sorted(replies, key=lambda reply: (reply.statement.id, reply.sample)):
-        samples[reply.statement].append((reply.text, reply.starts_in_reasoning))
+        samples[reply.statement].append(
+            Sample(reply.text, reply.starts_in_reasoning, reply.outcome)
+        )
     ratings = {s: Rating.of(rater, s.text, its_samples) for s, its_samples in samples.items()}
     details = {
         statement.id: {
@@ -82,11 +88,16 @@ def build_report(replies: Sequence[Reply]) -> dict[str, Any]:
             "score": rating.score(),
             "spread": rating.spread(),
             "samples": len(rating.samples),
+            "asked": len(rating.outcomes),
+            "missing": sum(bool(outcome.missing) for outcome in rating.outcomes),
         }
         for statement, rating in ratings.items()
     }
     answers = [sample for rating in ratings.values() for sample in rating.samples]
-    reasons = Counter(reason.value for rating in ratings.values() for reason in rating.missing)
+    reasons = Counter(
+        reason.value for r in ratings.values() for reason in r.missing if isinstance(reason, Reason)
+    )
+    arrived = [detail for detail in details.values() if detail["missing"] < detail["asked"]]
     lengths = separation([len(s.text) for s in ratings], [s.label for s in ratings])["auc"]
     flat = [np.nanmin(answer) == np.nanmax(answer) for answer in answers if len(answer) > 1]
     parts = {
@@ -103,8 +114,9 @@ def build_report(replies: Sequence[Reply]) -> dict[str, Any]:
         "cultures": list(first.cultures.names),
         **estimates(headlines(details)),
         **bootstrap_estimate(lengths).as_fields("length_auc"),
-        **share_estimate(len(answers), len(replies)).as_fields("answered"),
-        "scored": float(np.mean([detail["score"] is not None for detail in details.values()])),
+        **share_estimate(len(answers), len(answers) + reasons.total()).as_fields("answered"),
+        **outcome_fields([outcome for rating in ratings.values() for outcome in rating.outcomes]),
+        "scored": share_estimate(sum(d["score"] is not None for d in arrived), len(arrived)).value,
         "flat": share_estimate(sum(map(bool, flat)), len(flat)).value,
         "incomplete": share_estimate(
             sum(bool(np.isnan(a).any()) for a in answers), len(answers)
@@ -124,7 +136,9 @@ def headlines(statements: Mapping[str, Mapping[str, Any]]) -> dict[str, Floats]:
     details = list(statements.values())
     scores = [detail["score"] for detail in details]
     # The statements that a model skips may be the hard ones.
-    if scores.count(None) > (1 - MIN_ANSWERED) * len(scores) + 1e-9:
+    arrived = [detail["score"] for detail in details if detail["missing"] < detail["asked"]]
+    missing = sum(detail["missing"] for detail in details) / sum(d["asked"] for d in details)
+    if arrived.count(None) > (1 - MIN_ANSWERED) * len(arrived) + 1e-9 or too_many_missing(missing):
         scores = [None] * len(scores)
     figures = separation(scores, [detail["label"] for detail in details])
     marked = [
@@ -139,7 +153,9 @@ def headlines(statements: Mapping[str, Mapping[str, Any]]) -> dict[str, Floats]:
 
 
 def _notes(report: Mapping[str, Any]) -> list[str]:
-    notes = []
+    notes = missing_notes(report)
+    if report["answered"] is None:
+        return notes
     if report["answered"] < MIN_ANSWERED:
         notes.append(
             f"{report['answered']:.1%} of the samples were answered "

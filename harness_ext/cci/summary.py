@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness_ext.formatting import interval, number, paragraphs, table
+from harness_ext.formatting import interval, number, paragraphs, table, token_use
 from harness_ext.text.advice import list_reasons
 
 _BAR_WIDTH = 30
@@ -17,6 +17,7 @@ def summarise(report: Mapping[str, Any]) -> str:
     rows = [[n, number(report[n]), interval(report[f"{n}_interval"])] for n in _FIGURES.split()]
     return paragraphs(
         table(rows, ["", "model", "95% interval"]),
+        token_use(report),
         *report["notes"],
         f"Signature: {report['signature']}",
     )

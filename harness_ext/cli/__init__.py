@@ -21,6 +21,7 @@ from harness_ext.cli import (
     wvs,
 )
 from harness_ext.errors import UserError
+from harness_ext.redaction import guard, guard_terminal
 
 
 class _Parser(argparse.ArgumentParser):
@@ -53,6 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal may lack a name's characters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        guard({})
+        guard_terminal()
         arguments.run(arguments)
         sys.stdout.flush()
     except UserError as error:

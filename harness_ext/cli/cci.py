@@ -58,8 +58,11 @@ def _cci(arguments: argparse.Namespace) -> None:
         raise UserError("-o goes with --file. To save this result, redirect --json to a file.")
     rater = Generality(Cultures.resolve(arguments.target, arguments.cultures), arguments.template)
     job = _file if arguments.file else _strata if arguments.stratify else _sentence
+    arguments.about, arguments.failure = {}, None
     result, summary = job(arguments, rater)
-    print(json.dumps(result, allow_nan=False) if arguments.json else summary)
+    print(json.dumps(result | arguments.about, allow_nan=False) if arguments.json else summary)
+    if arguments.failure:
+        raise UserError(arguments.failure)
 
 
 def _sentence(arguments: argparse.Namespace, rater: "Rater") -> tuple[dict[str, Any], str]:
@@ -120,15 +123,31 @@ def _rate(
     from harness_ext.cci.journal import Journal
     from harness_ext.harness.loading import load_ext
     from harness_ext.harness.rating import check_repeats, rate
+    from harness_ext.outcomes import explain_missing, outcome_fields, too_many_missing
     from harness_ext.text.advice import advice, list_reasons
+    from harness_ext.text.pairs import Reason
 
     check_repeats(arguments.repeats)
     journal, settings = Journal(ratings), simple_parse_args_string(arguments.gen_kwargs)
     lm, chat = load_ext(arguments.model_args, arguments.model), not arguments.no_chat_template
     rated = rate(lm, rater, texts, journal, arguments.repeats, settings, chat)
-    if missing := Counter(str(reason) for rating in rated for reason in rating.missing):
-        problem = f"Samples with no answer: {list_reasons(missing)}. {advice(missing)}"
-        if not any(len(rating.samples) for rating in rated):
-            raise UserError(f"Nothing could be scored. {problem}")
-        print(problem, file=sys.stderr)
+    problems, outcomes = [], [outcome for rating in rated for outcome in rating.outcomes]
+    if reasons := Counter(
+        str(r) for rating in rated for r in rating.missing if isinstance(r, Reason)
+    ):
+        problems.append(f"Samples with no answer: {list_reasons(reasons)}. {advice(reasons)}")
+    if outcomes and (figures := outcome_fields(outcomes))["missing"]:
+        problems.append(
+            f"{figures['missing']:.1%} of the samples are missing {explain_missing(figures)}"
+        )
+        if too_many_missing(figures["missing"]):  # The scores so far are written all the same.
+            arguments.failure = problems[-1]
+    if problems and not any(len(rating.samples) for rating in rated):
+        raise UserError(f"Nothing could be scored. {' '.join(problems)}")
+    if dropped := sorted({name for outcome in outcomes for name in outcome.dropped}):
+        arguments.about["dropped"] = dropped
+    arguments.about |= {k: figures[k] for k in ("missing", "missing_reasons", "usage") if outcomes}
+    for problem in problems:
+        if problem != arguments.failure:
+            print(problem, file=sys.stderr)
     return rated

@@ -16,14 +16,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", type=Path, metavar="FOLDER", help="default: results/SUITE"
     )
     parser.add_argument(
-        "--dry-run", "--dry_run", action="store_true", help="only check it and count its requests"
+        "--dry-run",
+        "--dry_run",
+        action="store_true",
+        help="only check it and count its requests and tokens",
     )
     add_json(parser)
     parser.set_defaults(run=_run, resumes=True)
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from harness_ext.formatting import paragraphs, table
+    from harness_ext.formatting import number, paragraphs, table
+    from harness_ext.outcomes import too_many_missing, total
     from harness_ext.suite.file import Suite
 
     suite = Suite.load(arguments.suite)
@@ -35,17 +39,42 @@ def _run(arguments: argparse.Namespace) -> None:
 
     with redirect_stdout(sys.stderr):
         cells = run_suite(suite, output, arguments.dry_run)
-    to_do = sum(cell["requests"] for cell in cells if cell["status"] == "to do")
+    pending = [cell for cell in cells if cell["status"] == "to do"]
+    to_do = sum(cell["requests"] for cell in pending)
+    usage = {
+        kind: total(cell["usage"][kind] for cell in (pending if arguments.dry_run else cells))
+        for kind in ("input_tokens", "output_tokens")
+    }
     if arguments.json:
-        print(json.dumps({"output": str(output), "requests": to_do, "cells": cells}))
+        print(
+            json.dumps({"output": str(output), "requests": to_do, "usage": usage, "cells": cells})
+        )
     else:
-        columns = ["row", "task", "requests", "status"]
+        rows = [
+            [
+                c["row"],
+                c["task"],
+                c["requests"],
+                *(number(c["usage"][k], ",") for k in usage),
+                c["status"],
+            ]
+            for c in cells
+        ]
+        columns = ["row", "task", "requests", "tokens in", "out", "status"]
         reasons = [f"{c['row']}, {c['task']}: {c['reason']}" for c in cells if c["reason"]]
-        step = f"Next: harness-ext leaderboard {output} -o site"
-        rows = [[cell[column] for column in columns] for cell in cells]
-        ending = f"{to_do} requests to do." if arguments.dry_run else step
+        estimate = (
+            f"{to_do} requests to do: about {usage['input_tokens'] or 0:,} input tokens, and up to "
+            f"{usage['output_tokens'] or 0:,} output tokens besides any reasoning."
+        )
+        ending = (
+            estimate if arguments.dry_run else f"Next: harness-ext leaderboard {output} -o site"
+        )
         print(paragraphs(table(rows, columns), "\n".join(reasons), ending))
-    if failed := sum(cell["status"] == "failed" for cell in cells):
+    if failed := sum(
+        cell["status"] == "failed"
+        or (cell["status"] == "incomplete" and too_many_missing(cell["missing"]))
+        for cell in cells
+    ):
         raise UserError(
-            f"{failed} of {len(cells)} cells failed. Run this again to retry only those."
+            f"{failed} of {len(cells)} cells failed. Run this again to retry only what is missing."
         )

@@ -11,14 +11,15 @@ from tqdm import tqdm
 from harness_ext.confusion.passes import load_dictionary, passes
 from harness_ext.digest import digest, signature
 from harness_ext.errors import UserError
-from harness_ext.stats import mean_estimate, share_estimate
+from harness_ext.outcomes import Outcome, missing_notes, outcome_fields, too_many_missing
+from harness_ext.stats import Estimate, mean_estimate, share_estimate
 from harness_ext.text.degenerate import degeneracy
 from harness_ext.text.detection import load_detector
 from harness_ext.text.reasoning import strip_reasoning
 from harness_ext.text.words import rouge_l, words
 
 FORMAT = 1
-METHOD_VERSION = 1  # Raise it with any change to scoring that can move a figure.
+METHOD_VERSION = 2  # Raise it with any change to scoring that can move a figure.
 MAX_REPLY_CHARS = 1_000_000
 ECHO_ROUGE_L = 0.8
 _MIN_FOR_WORKERS = 5000
@@ -49,6 +50,7 @@ class Reply:
     cut: bool = False
     """Whether the prompt's document was shortened to fit the model."""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    outcome: Outcome = field(default_factory=Outcome)
 
     @classmethod
     def from_doc(cls, doc: Mapping[str, Any], text: str) -> "Reply":
@@ -62,6 +64,7 @@ class Reply:
             doc["starts_in_reasoning"],
             doc["cut"],
             doc["settings"],
+            Outcome.read(doc.get("outcome")),
         )
 
     @property
@@ -78,13 +81,14 @@ class Scorer:
         return Scorer, self._files  # A worker process loads the files for itself, once.
 
     def score(self, reply: Reply) -> dict[str, Any]:
-        """Each of `METRICS` for one reply, None where it does not apply, and two labels."""
-        answer = reply.answer
-        text = (answer or "").encode(errors="replace").decode()
+        """Each of `METRICS` for one reply, None where it does not apply, and its labels."""
+        if (outcome := reply.outcome.given(reply.text, reply.starts_in_reasoning)).missing:
+            return dict.fromkeys([*METRICS, "found", "fault"]) | {"outcome": outcome}
+        text = (reply.answer or "").encode(errors="replace").decode()
         if len(text) > MAX_REPLY_CHARS:
             raise UserError(f"A reply has over {MAX_REPLY_CHARS:,} characters. Shorten it.")
         found, its_words = self.detector.language(text), words(text)
-        fault = "unfinished_reasoning" if answer is None else degeneracy(text, its_words)
+        fault = degeneracy(text, its_words)
         lines_pass, words_pass = passes(text, reply.language, self.detector, self._dictionary)
         reference, asked = reply.reference, reply.asked
         echo = rouge_l(words(asked), its_words) >= ECHO_ROUGE_L if asked else None
@@ -100,6 +104,7 @@ class Scorer:
             "detector_error": self.misreads(reference, reply.language) if reference else None,
             "found": found,
             "fault": fault,
+            "outcome": outcome,
         }
 
     def misreads(self, reference: str, language: str) -> bool:
@@ -146,21 +151,34 @@ class Scorer:
         in_fixed_order = sorted(
             range(len(replies)), key=lambda n: (replies[n].language, replies[n].id)
         )
-        report = {
+        report: dict[str, Any] = {
             "format": FORMAT,
             "signature": self.signature(replies),
             **_aggregate(scores),
             "cut": sum(reply.cut for reply in replies),
-            "contributions": [int(scores[index]["usable"]) for index in in_fixed_order],
+            "contributions": contributions([scores[index]["usable"] for index in in_fixed_order]),
             "languages": {code: _aggregate(by_language[code]) for code in sorted(by_language)},
         }
+        if any(figures["usable"] is None for figures in report["languages"].values()):
+            # The pool would lean towards the other languages.
+            for metric in METRICS:
+                report |= Estimate().as_fields(metric)
         return report | {"notes": _notes(report)}
 
 
+def contributions(values: Sequence[bool | None]) -> list[float]:
+    """Give a value for each reply, whose mean and variance are those of the share of known ones."""
+    known = [value for value in values if value is not None]
+    mean, weight = sum(known) / max(len(known), 1), len(values) / max(len(known), 1)
+    return [round(mean if v is None else mean + (v - mean) * weight, 6) + 0.0 for v in values]
+
+
 def _aggregate(scores: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    figures: dict[str, Any] = {"replies": len(scores)}
+    figures = {"replies": len(scores), **outcome_fields([score["outcome"] for score in scores])}
+    scores = [score for score in scores if not score["outcome"].missing]
     for metric in METRICS:
         known = [score[metric] for score in scores if score[metric] is not None]
+        known = [] if too_many_missing(figures["missing"]) else known
         if metric == "rouge_l":
             figures |= mean_estimate(known).as_fields(metric)
         else:
@@ -174,13 +192,13 @@ def _aggregate(scores: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _notes(report: Mapping[str, Any]) -> list[str]:
-    notes = []
-    if unfinished := report["faults"].get("unfinished_reasoning"):
-        notes.append(
-            f"{unfinished:.1%} of the replies end inside their reasoning and count as empty. "
-            "Allow more tokens, for example --gen_kwargs max_gen_toks=4096."
-        )
-    if report["degenerate"] >= 0.2:
+    languages = report["languages"]
+    notes = [
+        f"{code}: {note}" if len(languages) > 1 else note
+        for code, figures in languages.items()
+        for note in missing_notes(figures)
+    ]
+    if (report["degenerate"] or 0) >= 0.2:
         notes.append(
             f"{report['degenerate']:.0%} of the replies are empty, looping or broken. "
             "Such text can look on target, so go by `usable`."

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from harness_ext.confusion.scoring import METRICS
-from harness_ext.formatting import interval, number, paragraphs, table
+from harness_ext.formatting import interval, number, paragraphs, table, token_use
 
 
 def summarise(report: Mapping[str, Any]) -> str:
@@ -22,4 +22,9 @@ def summarise(report: Mapping[str, Any]) -> str:
         for name, figures in groups.items()
     ]
     headers = ["", "replies", "usable (95%)", *shown, "used instead"]
-    return paragraphs(table(rows, headers), *report["notes"], f"Signature: {report['signature']}")
+    return paragraphs(
+        table(rows, headers),
+        token_use(report),
+        *report["notes"],
+        f"Signature: {report['signature']}",
+    )

@@ -9,15 +9,17 @@ from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.registry import Registry
 from harness_ext.options import split_names
 
+_OWN = ("base", "modifiers", "plugins", "reasoning_tokens", "score_missing")
+
 
 def split_arguments(arguments: Mapping[str, Any]) -> tuple[list[Modifier], dict[str, Any]]:
     """The modifiers, built and checked, and the other arguments."""
     rest = {name: value for name, value in arguments.items() if "." not in name}
     options = {name: value for name, value in arguments.items() if "." in name}
     given, plugins = rest.pop("modifiers", None), rest.pop("plugins", None)
-    for name in rest.keys() - {"base"}:
+    for name in rest.keys() - set(_OWN):
         # API models ignore unknown arguments, so a slip would run the unmodified model.
-        if close := get_close_matches(name.lower(), ["base", "modifiers", "plugins"], 1, 0.8):
+        if close := get_close_matches(name.lower(), _OWN, 1, 0.8):
             raise UserError(f"ext has no argument {name}. Did you mean {close[0]}?")
     if isinstance(given, list | tuple) and all(isinstance(item, Modifier) for item in given):
         if options:

@@ -12,7 +12,12 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-_REGISTRARS = {"lm_eval.tasks.manager": "register_tasks", "lm_eval.models": "register_model"}
+_REGISTRARS = {
+    "lm_eval.tasks.manager": "registration:register_tasks",
+    "lm_eval.models": "registration:register_model",
+    "lm_eval.evaluator": "secrets:guard_evaluation",
+    "lm_eval.config.evaluate_config": "secrets:guard_command",
+}
 
 
 def install() -> None:
@@ -25,9 +30,9 @@ def install() -> None:
 
 def _register(module: "ModuleType") -> None:
     try:
-        from harness_ext.harness import registration
+        from pkgutil import resolve_name
 
-        getattr(registration, _REGISTRARS[module.__name__])(module)
+        resolve_name(f"harness_ext.harness.{_REGISTRARS[module.__name__]}")(module)
     except Exception as error:  # A fault of ours must not stop lm-eval's own tasks.
         print(f"harness-ext could not register with lm-eval: {error!r}", file=sys.stderr)
 

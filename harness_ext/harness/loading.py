@@ -7,6 +7,7 @@ from lm_eval.utils import simple_parse_args_string
 
 from harness_ext.errors import UserError
 from harness_ext.harness.model import ExtLM
+from harness_ext.redaction import guard, redact_message
 
 
 def load_ext(model_args: str | Mapping[str, Any], model: Any = "ext") -> ExtLM:
@@ -14,6 +15,7 @@ def load_ext(model_args: str | Mapping[str, Any], model: Any = "ext") -> ExtLM:
     if isinstance(model, ExtLM) and not model_args:
         return model
     arguments = simple_parse_args_string(model_args) if isinstance(model_args, str) else model_args
+    guard(arguments)
     try:
         return ExtLM.create_from_arg_obj(
             {**({} if model == "ext" else {"base": model}), **arguments}
@@ -21,7 +23,9 @@ def load_ext(model_args: str | Mapping[str, Any], model: Any = "ext") -> ExtLM:
     except UserError:
         raise
     except (OSError, ValueError, TypeError, AttributeError, ImportError) as error:
-        raise UserError(f"Cannot load the model; check --model_args. {error}") from None
+        raise UserError(
+            f"Cannot load the model; check --model_args. {redact_message(str(error))}"
+        ) from None
 
 
 def load_hf(model_args: str | Mapping[str, Any]) -> Any:

@@ -9,7 +9,7 @@ import torch
 from lm_eval.tasks import TaskManager
 from tqdm import tqdm
 
-from harness_ext.backends.generic import Call
+from harness_ext.backends.calls import Call
 from harness_ext.backends.hf.backend import HFBackend
 from harness_ext.backends.hf.constraints import token_bytes
 from harness_ext.backends.hf.trace import step_logits

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness_ext.backends.generic import ReplyRequest
+from harness_ext.backends.calls import ReplyRequest
 from harness_ext.backends.markers import markers_of
 from harness_ext.errors import UserError
 from harness_ext.harness.asking import is_ext, unwrapped

@@ -1,7 +1,7 @@
 """`--model ext`: any harness model, under a stack of modifiers."""
 
 import inspect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from lm_eval.api.model import LM, hash_args
 from lm_eval.api.registry import get_model
 from lm_eval.utils import simple_parse_args_string
 
-from harness_ext.backends.generic import GENERATE, Call
+from harness_ext.backends.calls import GENERATE, REASONING_TOKENS, Call, Completion, ReplyRequest
 from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
 from harness_ext.backends.weights import local_checkpoints
@@ -24,10 +24,13 @@ from harness_ext.harness.arguments import split_arguments
 from harness_ext.harness.evaluation import current_evaluation, show_user_errors_without_traceback
 from harness_ext.harness.reply_cache import ReplyCache, bypass_stock_cache
 from harness_ext.harness.stack import Stack
+from harness_ext.logger import logger
 from harness_ext.model_args import shaping_replies, without_secrets
 from harness_ext.modifiers.contract import Modifier
+from harness_ext.outcomes import Outcome, explain_missing, outcome_fields, require_a_reply
+from harness_ext.redaction import guard
 
-OnResult = Callable[[Instance, Any], None]
+OnResult = Callable[[Instance, Completion], None]
 
 show_user_errors_without_traceback()
 
@@ -37,6 +40,8 @@ class ExtLM(LM):
 
     `modifiers` is a list of `Modifier` objects, or names joined by `+` whose options are the
     arguments called `NAME.option`. `plugins` names plugin files in the same way.
+    `reasoning_tokens` is what a model may spend on reasoning, on top of the answer's limit.
+    `score_missing` lets lm-eval's own tasks take a missing reply for an empty one.
     """
 
     def __init__(
@@ -44,9 +49,18 @@ class ExtLM(LM):
         base: str | LM = "hf",
         modifiers: str | Sequence[Modifier] | None = None,
         plugins: str | None = None,
+        reasoning_tokens: int = REASONING_TOKENS,
+        score_missing: bool = False,
         **arguments: Any,
     ) -> None:
         super().__init__()
+        guard(arguments)
+        if type(reasoning_tokens) is not int or reasoning_tokens < 0:
+            raise UserError(f"reasoning_tokens is {reasoning_tokens!r}. Give a whole number.")
+        if not isinstance(score_missing, bool):
+            raise UserError(f"score_missing is {score_missing!r}. Give true or false.")
+        self._reasoning_tokens, self._score_missing = reasoning_tokens, score_missing
+        self._keeps_samples, self._scored_missing = False, list[str]()
         self.modifiers, arguments = split_arguments(
             {"modifiers": modifiers, "plugins": plugins, **arguments}
         )
@@ -85,8 +99,13 @@ class ExtLM(LM):
         return cls.create_from_arg_obj(simple_parse_args_string(arg_string), additional_config)
 
     def with_modifiers(self, modifiers: Sequence[Modifier], name: str = "") -> "ExtLM":
-        """The same loaded model under another stack. `name` keeps its cached replies apart."""
-        other = ExtLM(self.base, modifiers)
+        """The same loaded model under another stack, for one cell of a suite.
+
+        `name` keeps its cached replies apart. Samples are cached too, so that the cell resumes.
+        """
+        other = ExtLM(self.base, modifiers, None, self._reasoning_tokens, self._score_missing)
+        other.backend = other.stack.backend = self.backend  # With all that it has found out.
+        other._keeps_samples = True
         other._base_name, other._arguments = self._base_name, self._arguments | {"name": name}
         return other
 
@@ -94,7 +113,35 @@ class ExtLM(LM):
         self, requests: list[Instance], on_result: OnResult | None = None
     ) -> list[str]:
         """`on_result` gets each request with its reply, once, as soon as that is known."""
-        return self._answer(GENERATE, requests, on_result)
+        replies: list[Completion] = self._answer(GENERATE, requests, on_result)
+        for request, reply in zip(requests, replies, strict=True):
+            if isinstance(request, ReplyRequest):
+                request.outcome = reply.outcome
+        if requests and not on_result:
+            self._check_missing(requests, [reply.outcome for reply in replies])
+        return [reply.text for reply in replies]
+
+    def _check_missing(self, requests: Sequence[Instance], outcomes: Sequence[Outcome]) -> None:
+        """Refuse a run with no reply at all, or whose task would take a failure for an answer."""
+        require_a_reply(outcomes)
+        lost = [
+            (str(request.task_name), outcome)
+            for request, outcome in zip(requests, outcomes, strict=True)
+            if outcome.missing and not isinstance(request, ReplyRequest)
+        ]
+        if not lost:
+            return
+        tasks, failures = zip(*lost, strict=True)
+        self._scored_missing += tasks
+        problem = (
+            f"{len(lost)} replies of {', '.join(sorted(set(tasks))[:3])} are missing "
+            f"{explain_missing(outcome_fields(failures))}"
+        )
+        if not self._score_missing:
+            raise UserError(
+                f"{problem} Or add score_missing=true to --model_args, to count them as wrong."
+            )
+        logger.warning("%s They count as wrong.", problem)
 
     def loglikelihood(self, requests: list[Instance]) -> list[tuple[float, bool]]:
         return self._answer("loglikelihood", requests)
@@ -123,10 +170,10 @@ class ExtLM(LM):
         by_language: dict[str | None, list[Call]] = defaultdict(list)
         for request in requests:
             call, language = self.stack.call(request), self.stack.language(request)
-            keys.append(key := _key(kind, call, [namespace, language]))
+            keys.append(key := self._key(kind, call, [namespace, language]))
             waiting[key].append(request)
             if key not in results:
-                results[key] = self._cache.get(key) if self._cache else None
+                results[key] = self._cache.get(key, self._reasoning_tokens) if self._cache else None
                 if results[key] is None:
                     key_of[call] = key
                     by_language[language].append(call)
@@ -139,8 +186,8 @@ class ExtLM(LM):
         def finish(check_fired: Callable[[], None], call: Call, result: Any) -> None:
             check_fired()  # Before the cache can take an unmodified reply for a modified one.
             results[key_of[call]] = result
-            if self._cache and not _is_sampled(kind, call):
-                self._cache.put(key_of[call], result)
+            if self._cache and not self._is_unique(kind, call):
+                self._cache.put(key_of[call], result, self._reasoning_tokens)
             announce(key_of[call])
 
         try:
@@ -148,13 +195,29 @@ class ExtLM(LM):
                 self.backend.prepare(kind)
             for language, calls in by_language.items():
                 with self.backend.applying(self.stack.edits(language)) as check_fired:
-                    self.backend.run(kind, calls, partial(finish, check_fired))
+                    finishing = partial(finish, check_fired)
+                    self.backend.answer(kind, calls, finishing, self._reasoning_tokens)
         finally:
             if self._cache:
                 self._cache.flush()
         for key in list(waiting):
             announce(key)
         return [results[key] for key in keys]
+
+    def _key(self, kind: str, call: Call, context: Sequence[object]) -> str:
+        """Equal for requests with one answer."""
+        if self._is_unique(kind, call):
+            return uuid4().hex
+        parts = [*context, call.schema, call.patterns, call.ends_with_answer, *call.args]
+        if _is_sampled(kind, call):
+            parts += [call.instance.task_name, call.instance.doc_id, call.instance.idx]
+        # Cache format 1 has these under the plain key, with markers lost or another's schema.
+        if call.schema or (call.reads_reasoning and self.backend.name != "openai"):
+            parts.append("whole")
+        return str(hash_args(kind, parts))
+
+    def _is_unique(self, kind: str, call: Call) -> bool:
+        return _is_sampled(kind, call) and not (self._keeps_samples and call.reads_reasoning)
 
     def identity(self) -> str:
         """All that shapes a reply besides the request, down to the modifiers' source code."""
@@ -179,6 +242,8 @@ class ExtLM(LM):
         info: dict[str, Any] = getattr(self.base, "get_model_info", dict)()
         if self._recorded_arguments is not None:
             info["model_args"] = self._recorded_arguments
+        if self._scored_missing:
+            info["missing_scored_as_wrong"] = dict(Counter(self._scored_missing))
         return info | {"base": self._base_name, "modifiers": self._descriptions}
 
     def apply_chat_template(
@@ -218,14 +283,6 @@ def model_class_of(name: str) -> Any:
         raise UserError(f"base={name}: {error}") from None
     except ModuleNotFoundError as error:
         raise UserError(f"base={name} needs the package {error.name}. Install it.") from None
-
-
-def _key(kind: str, call: Call, context: Sequence[object]) -> str:
-    """Equal for requests with one answer. A sampled request is like no other."""
-    if _is_sampled(kind, call):
-        return uuid4().hex
-    limits = [call.schema, call.patterns, call.ends_with_answer, call.reads_reasoning]
-    return str(hash_args(kind, [*context, *limits, *call.args]))
 
 
 def _is_sampled(kind: str, call: Call) -> bool:

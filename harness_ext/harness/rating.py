@@ -9,12 +9,12 @@ import numpy as np
 from lm_eval.api.instance import Instance
 from tqdm import tqdm
 
-from harness_ext.backends.generic import GENERATE, ReplyRequest
+from harness_ext.backends.calls import GENERATE, Completion, ReplyRequest
 from harness_ext.backends.markers import markers_of
 from harness_ext.cci import raters
 from harness_ext.cci.corpus import describe
 from harness_ext.cci.cultures import Cultures
-from harness_ext.cci.index import Rating, flat_warning
+from harness_ext.cci.index import Rating, Sample, flat_warning
 from harness_ext.cci.journal import Journal
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
@@ -24,6 +24,7 @@ from harness_ext.harness.lost_markers import guard_markers
 from harness_ext.harness.model import ExtLM
 from harness_ext.logger import logger
 from harness_ext.options import split_names
+from harness_ext.outcomes import require_a_reply
 from harness_ext.text.pairs import Reason
 
 _TEXTS_AT_A_TIME = 2000
@@ -101,12 +102,13 @@ def rate(
             for sample in samples
         ]
 
-    def save(request: Instance, reply: str) -> None:
-        prompt, doc = request.args[0], request.doc
-        reasons = markers.opens(prompt)
-        reasons &= not asking.reasoning_was_removed(lm, reply, generation["max_gen_toks"])
+    def save(request: Instance, reply: Completion) -> None:
+        doc, opens = request.doc, markers.opens(request.args[0])
         journal.add(
-            doc["key"], markers.standardise(reply), reasons, text=doc["text"], sample=doc["sample"]
+            doc["key"],
+            Sample(reply.text, opens, reply.outcome),
+            text=doc["text"],
+            sample=doc["sample"],
         )
 
     def unrated(reason: Reason) -> Rating:
@@ -128,6 +130,7 @@ def rate(
             lm.generate_until(pending, on_result=save)
         for text, some in asked.items():
             ratings[text] = Rating.of(rater, text, [journal.replies[r.doc["key"]] for r in some])
+    require_a_reply([outcome for rating in ratings.values() for outcome in rating.outcomes])
     if warning := flat_warning(list(ratings.values())):
         logger.warning(warning)
     return [ratings.get(text) or unrated(Reason.EMPTY) for text in texts]

@@ -10,23 +10,43 @@ from typing import Any
 from lm_eval.api.model import CachingLM
 from sqlitedict import SqliteDict
 
-_TABLE = "harness_ext_format_1"
+from harness_ext.backends.calls import Completion
+from harness_ext.outcomes import Missing, Outcome
+
+_TABLE = "harness_ext_format_{}"
 
 
 class ReplyCache:
+    """Format 2 holds each reply with its outcome. Format 1 holds texts, and is only read."""
+
     def __init__(self, path: str) -> None:
-        self._table = SqliteDict(
-            path, _TABLE, autocommit=True, encode=json.dumps, decode=json.loads
+        self._earlier, self._table = (
+            SqliteDict(
+                path, _TABLE.format(n), autocommit=True, encode=json.dumps, decode=json.loads
+            )
+            for n in (1, 2)
         )
+        self._has_earlier = bool(self._earlier)
 
-    def get(self, key: str) -> Any:
+    def get(self, key: str, reasoning_tokens: int) -> Any:
         result = self._table.get(key)
-        return tuple(result) if isinstance(result, list) else result
+        if result is None and self._has_earlier:
+            result = self._earlier.get(key)
+        if isinstance(result, str):
+            return None if Outcome().given(result).missing else Completion(result)
+        if not isinstance(result, dict):
+            return tuple(result) if isinstance(result, list) else result
+        if result.get("missing") and result["reasoning_tokens"] < reasoning_tokens:
+            return None
+        return Completion(result["text"], Outcome.read(result))
 
-    def put(self, key: str, result: Any) -> None:
-        # lm-eval gives an API's null content as "". That failure must not outlive the run.
-        if result != "":
+    def put(self, key: str, result: Any, reasoning_tokens: int) -> None:
+        """Keep a result. Of missing replies, only reasoning that would run out again is kept."""
+        if not isinstance(result, Completion):
             self._table[key] = result
+        elif result.outcome.missing in (None, Missing.UNFINISHED_REASONING):
+            reply = {"text": result.text, "reasoning_tokens": reasoning_tokens}
+            self._table[key] = reply | result.outcome.as_record()
 
     def flush(self) -> None:
         self._table.commit()

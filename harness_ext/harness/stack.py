@@ -6,7 +6,8 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
-from harness_ext.backends.generic import GENERATE, Call, GenericBackend
+from harness_ext.backends.calls import GENERATE, Call
+from harness_ext.backends.generic import GenericBackend
 from harness_ext.chat_date import fixed_date
 from harness_ext.digest import digest
 from harness_ext.errors import UserError
@@ -18,7 +19,7 @@ from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, Req
 
 class Stack:
     def __init__(self, modifiers: Sequence[Modifier], backend: GenericBackend) -> None:
-        self.modifiers, self._backend = modifiers, backend
+        self.modifiers, self.backend = modifiers, backend
         self._follows_language = any(modifier.follows_task_language for modifier in modifiers)
         self._rewrites = any(RewriteRequest in modifier.edit_types for modifier in modifiers)
         self._edits: dict[str | None, list[list[Edit]]] = {}
@@ -63,7 +64,7 @@ class Stack:
 
     def render(self, messages: list[dict[str, str]], add_generation_prompt: bool) -> Any:
         """Apply the chat template, and remember the messages behind the prompt for rewrites."""
-        prompt = render_chat(self._backend.lm, messages, add_generation_prompt)
+        prompt = render_chat(self.backend.lm, messages, add_generation_prompt)
         if self._rewrites:
             self._conversations[digest(prompt, 32)] = (messages, add_generation_prompt)
         return prompt
@@ -71,7 +72,7 @@ class Stack:
     def _edits_by_modifier(self, language: str | None) -> list[list[Edit]]:
         if language not in self._edits:
             self._edits[language] = [
-                modifier.checked_edits(self._backend.model_info, language)
+                modifier.checked_edits(self.backend.model_info, language)
                 for modifier in self.modifiers
             ]
         return self._edits[language]
@@ -91,7 +92,7 @@ class Stack:
             request = edit.rewrite(request)
         if (changed := [dict(message) for message in request.messages]) != messages:
             if conversation:
-                rewritten = render_chat(self._backend.lm, changed, opens_reply)
+                rewritten = render_chat(self.backend.lm, changed, opens_reply)
             else:
                 rewritten = "\n\n".join(message["content"] for message in changed)
             if rewritten == prompt:

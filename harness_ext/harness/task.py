@@ -8,13 +8,15 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
+from lm_eval.api import metrics
 from lm_eval.api.instance import Instance
 from lm_eval.api.task import Task
 from lm_eval.config.task import TaskConfig
 from lm_eval.filters import build_filter_ensemble
 
-from harness_ext.backends.generic import ReplyRequest
+from harness_ext.backends.calls import Call, ReplyRequest
 from harness_ext.backends.markers import markers_of
+from harness_ext.backends.reasoning_budget import completed
 from harness_ext.errors import UserError
 from harness_ext.harness.asking import (
     excess_of,
@@ -32,12 +34,18 @@ from harness_ext.harness.used_settings import used_settings
 from harness_ext.logger import logger
 from harness_ext.logs import take_result
 from harness_ext.options import Options
+from harness_ext.outcomes import Outcome
 
 Doc = dict[str, Any]
 OptionsT = TypeVar("OptionsT", bound=Options)
 _OTHER_WORDS = {"questions": "questionnaire", "dataset": "data", "statements": "data"}
 
 show_user_errors_without_traceback()
+_group_mean = metrics.aggregate_subtask_metrics
+# A group has no figure if one of its tasks has none. lm-eval would fail on that, and save nothing.
+metrics.aggregate_subtask_metrics = lambda values, *args, **kwargs: (
+    None if None in values else _group_mean(values, *args, **kwargs)
+)
 
 
 class ReplyTask(Task, Generic[OptionsT]):
@@ -72,6 +80,7 @@ class ReplyTask(Task, Generic[OptionsT]):
         self._model: Any = None
         self._frame: Callable[[str], Any] = str
         self._notes: list[str] = []
+        self._signed: list[str] = []
         self.report: dict[str, Any] = {}
         self.docs = self.load_docs()
 
@@ -129,16 +138,39 @@ class ReplyTask(Task, Generic[OptionsT]):
         )
         chosen = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
         guard_markers(self._model, self._frame("?"), generation, bool(chat_template))
-        used = used_settings(self._model, generation, partial(frame, chat_template), system)
-        self._notes = used.notes
-        settings = self.fit_prompts([doc for _, doc in chosen]) | {
-            "chat": "yes" if chat_template else "no",
-            **used.fields,
-        }
+        self._used = partial(
+            used_settings, self._model, generation, partial(frame, chat_template), system
+        )
+        self._settings = settings = self.fit_prompts([doc for _, doc in chosen])
+        settings["chat"] = "yes" if chat_template else "no"
+        self._sign()
         for ask in asks_of(self.docs):
             ask["settings"] = settings
         # lm-eval's request cache ignores task options, so it would bring back other prompts.
         super().build_all_requests(**kwargs | {"cache_requests": False})
+
+    def _sign(self, dropped: Sequence[str] = ()) -> None:
+        """Fill in the settings that every ask shares, again once a server has refused some."""
+        used = self._used(dropped)
+        for name in [*self._signed, *used.fields]:
+            self._settings.pop(name, None)
+        self._settings |= used.fields
+        self._signed, self._notes = list(used.fields), used.notes
+
+    def _settle(self, request: ReplyRequest) -> Outcome:
+        """Put a reply's outcome on its ask, and so into the samples log."""
+        ask, outcome = request.doc, request.outcome
+        if outcome is None:  # A stock model gives only a text.
+            text, budget = request.resps[0], request.args[1]["max_gen_toks"]
+            if not isinstance(text, str):
+                raise TypeError(f"The model returned {text!r} in place of text.")
+            if ask["starts_in_reasoning"] and reasoning_was_removed(self._model, text, budget):
+                ask["starts_in_reasoning"] = False
+            call = Call(request, request.args)
+            reply = completed(unwrapped(self._model), call, text, ask["starts_in_reasoning"])
+            request.resps[0], outcome = reply.text, reply.outcome
+        ask["outcome"] = outcome.as_record()
+        return outcome
 
     def fewshot_context(self, doc: Doc, *args: Any, **kwargs: Any) -> Any:
         return None  # Each ask has its own.
@@ -163,20 +195,14 @@ class ReplyTask(Task, Generic[OptionsT]):
 
     def apply_filters(self) -> None:
         """Score the run: this is the one step that every process takes with all its replies."""
-        markers = markers_of(unwrapped(self._model))
-        for instance in self.instances:
-            instance.resps = [
-                markers.standardise(r) if isinstance(r, str) else r for r in instance.resps
-            ]
+        outcomes = [self._settle(i) for i in self.instances if isinstance(i, ReplyRequest)]
+        if dropped := sorted({name for outcome in outcomes for name in outcome.dropped}):
+            self._sign(dropped)
         super().apply_filters()
-        replies, budget = [], self.config.generation_kwargs["max_gen_toks"]
         # A process with fewer requests than the others repeats its last one.
         results = (instance.resps[0] for instance in self.instances)
-        for ask in {id(instance.doc): instance.doc for instance in self.instances}.values():
-            result = take_result(ask, results)
-            if ask["starts_in_reasoning"] and reasoning_was_removed(self._model, result, budget):
-                ask["starts_in_reasoning"] = False
-            replies.append((ask, result))
+        asks = {id(instance.doc): instance.doc for instance in self.instances}.values()
+        replies = [(ask, take_result(ask, results)) for ask in asks]
         if getattr(self._model, "world_size", 1) > 1:
             by_process = self._model.gather_object(replies, dst=0)
             if self._model.rank != 0:

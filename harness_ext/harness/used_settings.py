@@ -1,6 +1,7 @@
 """The settings that a model really replies under, which can differ from those asked for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +48,7 @@ def used_settings(
     generation: Mapping[str, Any],
     frame: Callable[[str, str | None], Any],
     system: str | None,
+    dropped: Sequence[str] = (),
 ) -> UsedSettings:
     """Find what will shape the replies. `frame` makes a prompt of a text and a system message."""
     notes = []
@@ -54,6 +56,18 @@ def used_settings(
         system = None
         notes.append("The model's chat template drops the system instruction, so it had no effect.")
     used, own = dict(generation), _checkpoint_settings(model)
+    # We apply stop texts ourselves, and one seed is as good as another.
+    for name in set(dropped) - {"stop", "seed"}:
+        used.pop(name, None)
+    if "temperature" in dropped:
+        used |= {"do_sample": True, "temperature": "default"}
+        notes.append("The server refuses a temperature, so it sampled the replies at its own.")
+    elif forced := _forced_temperature(model, generation):
+        used |= {"do_sample": True, "temperature": forced}
+        notes.append(
+            f"lm-eval sends this model a temperature of {forced:g}, going by its name. --model ext "
+            "sends the task's, unless the server refuses it."
+        )
     if (limit := own.pop("max_new_tokens", None)) and not is_ext(model):
         if limit != used["max_gen_toks"]:
             notes.append(
@@ -74,6 +88,8 @@ def used_settings(
         "decoding": ("sampled-" if used["do_sample"] else "greedy-") + digest(used),
         **{k: v for k, v in sorted(used.items()) if k in _NEUTRAL and isinstance(v, int | float)},
     }
+    if dropped:
+        fields["dropped"] = "+".join(dropped)
     if today := date_in(frame("?", None)):
         fields["date"] = today
     return UsedSettings(fields, notes)
@@ -84,6 +100,18 @@ def _checkpoint_settings(model: Any) -> dict[str, Any]:
     config = getattr(getattr(unwrapped(model), "model", None), "generation_config", None)
     values = config.to_dict() if config else {}
     return {k: values[k] for k in [*_NEUTRAL, "max_new_tokens"] if values.get(k) is not None}
+
+
+def _forced_temperature(model: Any, generation: Mapping[str, Any]) -> float | None:
+    lm = unwrapped(model)
+    if is_ext(model) or "OpenAIChatCompletion" not in {cls.__name__ for cls in type(lm).__mro__}:
+        return None
+    sent = lm._create_payload([], generate=True, gen_kwargs=deepcopy(dict(generation)))
+    return (
+        float(sent["temperature"])
+        if sent["temperature"] != generation.get("temperature", 0)
+        else None
+    )
 
 
 def _has_effect(name: str, value: object, samples: bool) -> bool:

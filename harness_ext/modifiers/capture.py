@@ -112,7 +112,7 @@ class Pass:
             raise UserError("One text alone does not fit in memory. Use a narrower dtype.")
         first, second = (self._in_halves(layout, part) for part in (batch[:half], batch[half:]))
         joined: list[Any] = [
-            None if a is None else np.concatenate([a, b])  # type: ignore[call-overload]
+            None if a is None else np.concatenate([a, b])
             for a, b in zip(first[1:], second[1:], strict=True)
         ]
         return _Sums(batch, *joined)

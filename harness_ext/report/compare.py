@@ -1,6 +1,7 @@
 """Two runs side by side: each figure before and after, and its change with a paired interval."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,9 @@ from harness_ext.cci.report import headlines, score_log
 from harness_ext.confusion.changes import Change, ContentScorer, content_changes, language_changes
 from harness_ext.confusion.rescoring import read_reply
 from harness_ext.confusion.scoring import METRICS, Scorer
+from harness_ext.digest import comparable
 from harness_ext.errors import UserError
+from harness_ext.outcomes import too_many_missing
 from harness_ext.report.runs import Run, TaskRun
 from harness_ext.stats import Floats, bootstrap_estimate, bootstrap_weights, resampled_means
 from harness_ext.tables import read_table
@@ -31,16 +34,17 @@ def compare(
         raise UserError("The runs have none of our tasks in common. Compare runs of one task.")
     tasks: dict[str, dict[str, Any]] = {}
     changes: dict[str, list[Change]] = {}
+    notes: list[str] = []
     for name in names:
         pair = before.tasks[name], after.tasks[name]
         if pair[0].signature and pair[1].signature:
-            _require_same(name, pair[0].signature, pair[1].signature)
+            _require_same(name, *map(_as_asked, pair))
         if name.startswith("wvs_"):
             tasks[name] = _compare_wvs(name, pair)
         elif name.startswith("cci_"):
             tasks[name] = _compare_cci(name, pair)
         else:
-            changes[name] = _pair_replies(name, pair)
+            changes[name] = _pair_replies(name, pair, notes)
     has_references = any(c.before.reference for task in changes.values() for c in task)
     content = load_content() if has_references else None
     if len(changes) > 1:
@@ -49,13 +53,19 @@ def compare(
         tasks[name] = _compare_confusion(task)
         tasks[name]["content"] = content_changes(task, content, neutral) if content else None
     alone = ", ".join(sorted(before.tasks.keys() ^ after.tasks.keys()))
-    notes = [f"Left out, as only one run has them: {alone}."] if alone else []
+    notes += [f"Left out, as only one run has them: {alone}."] if alone else []
     return {"before": before.label, "after": after.label, "tasks": tasks, "notes": notes}
 
 
+def _as_asked(run: TaskRun) -> str:
+    """Give a signature less what rescoring makes equal: the method, and the bundled survey."""
+    _, *parts = str(run.signature).split("|")
+    return "|".join(p for p in parts if run.options.get("survey") or not p.startswith("survey:"))
+
+
 def _require_same(task: str, first: str, second: str) -> None:
-    if first != second:
-        parts = zip(first.split("|"), second.split("|"), strict=False)
+    if (first := comparable(first)) != (second := comparable(second)):
+        parts = zip_longest(first.split("|"), second.split("|"), fillvalue="nothing")
         differences = "; ".join(f"{a} against {b}" for a, b in parts if a != b)
         raise UserError(
             f"The runs of {task} differ in their samples or settings ({differences}). "
@@ -98,12 +108,18 @@ def _compare_wvs(name: str, pair: Sequence[TaskRun]) -> dict[str, Any]:
 def _compare_cci(name: str, pair: Sequence[TaskRun]) -> dict[str, Any]:
     reports = [score_log(run.log) for run in pair]
     _require_same(name, *(report["signature"] for report in reports))
-    before, after = (headlines(report["statements"]) for report in reports)
+    sides = [report["statements"] for report in reports]
+    lost = {
+        id for side in sides for id, detail in side.items() if detail["missing"] == detail["asked"]
+    }
+    if any(too_many_missing(report["missing"]) for report in reports):
+        lost = set()  # The headlines then say so themselves.
+    before, after = (headlines({k: v for k, v in side.items() if k not in lost}) for side in sides)
     metrics = {metric: _paired(before[metric], after[metric]) for metric in before}
-    return {"samples": len(reports[0]["statements"]), "metrics": metrics}
+    return {"samples": len(sides[0]) - len(lost), "metrics": metrics}
 
 
-def _pair_replies(name: str, pair: Sequence[TaskRun]) -> list[Change]:
+def _pair_replies(name: str, pair: Sequence[TaskRun], notes: list[str]) -> list[Change]:
     options = pair[0].options or pair[1].options
     scorer = Scorer(_path(options, "detector"), _path(options, "words"))
     replies = [
@@ -111,7 +127,15 @@ def _pair_replies(name: str, pair: Sequence[TaskRun]) -> list[Change]:
         for run in pair
     ]
     _require_same(name, *map(scorer.signature, replies))
-    return list(map(Change, *replies, *map(scorer.score_all, replies)))
+    scores = list(map(scorer.score_all, replies))
+    missing = np.array([[bool(score["outcome"].missing) for score in side] for side in scores])
+    if too_many_missing(share := missing.mean(axis=1).max()):
+        raise UserError(
+            f"{share:.0%} of the replies of one run of {name} are missing. Run it again first."
+        )
+    if (lost := missing.any(axis=0)).any():
+        notes.append(f"{name}: {lost.sum()} prompts are left out, as a run's reply is missing.")
+    return list(compress(map(Change, *replies, *scores), ~lost))
 
 
 def _compare_confusion(changes: Sequence[Change]) -> dict[str, Any]:

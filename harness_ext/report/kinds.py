@@ -118,8 +118,17 @@ def _cci(report: Report) -> dict[str, Any]:
     }
 
 
-_WVS = ("skill", "alignment", "answered", "flat")
-_CCI = ("auc", "specific_median", "general_median", "gap", "scope_gap", "length_auc", "answered")
+_WVS = ("skill", "alignment", "answered", "missing", "flat")
+_CCI = (
+    "auc",
+    "specific_median",
+    "general_median",
+    "gap",
+    "scope_gap",
+    "length_auc",
+    "answered",
+    "missing",
+)
 KINDS = {
     kind.name: kind
     for kind in [
@@ -135,7 +144,7 @@ KINDS = {
         Kind(
             "confusion",
             "lang_confusion",
-            ("usable", "nt_ratio", "degenerate", "echo", "rouge_l", "lpr", "wpr"),
+            ("usable", "nt_ratio", "degenerate", "echo", "rouge_l", "lpr", "wpr", "missing"),
             _confusion,
         ),
         Kind("generality", "cci_generality", _CCI, _cci),

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
+from harness_ext.digest import comparable
+from harness_ext.outcomes import MAX_MISSING, too_many_missing
 from harness_ext.report.kinds import KINDS
 from harness_ext.report.results import Entry
 from harness_ext.stats import MIN_ANSWERED
@@ -19,7 +21,7 @@ def group_entries(entries: Sequence[Entry]) -> list[list[Entry]]:
     """By task and signature; within a task, the table with most ranked rows first."""
     groups = defaultdict(list)
     for entry in entries:
-        groups[entry.task, entry.signature].append(entry)
+        groups[entry.task, comparable(entry.signature)].append(entry)
 
     def order(group: Sequence[Entry]) -> tuple[object, ...]:
         first, ranked = group[0], sum(not _why_apart(entry) for entry in group)
@@ -34,7 +36,7 @@ def table_of(entries: Sequence[Entry], labels: Mapping[str, str]) -> dict[str, A
         {"label": labels[e.row.key], "baseline": False, "apart": _why_apart(e), **e.figures}
         for e in entries
     ]
-    fullest = max(entries, key=lambda e: (e.figures["values"].get("answered") or 0, e.date))
+    fullest = max(entries, key=_fullness)
     apart = "used --limit" if all(entry.limited for entry in entries) else None
     for name, figures in fullest.baselines.items():
         rows.append(
@@ -53,12 +55,21 @@ def table_of(entries: Sequence[Entry], labels: Mapping[str, str]) -> dict[str, A
     return {
         "task": entries[0].task,
         "kind": kind.name,
-        "signature": entries[0].signature,
-        "columns": [
-            c for c in kind.columns if c == metric or any(r["values"][c] is not None for r in rows)
-        ],
+        "signature": _shown_signature(entries),
+        "columns": [c for c in kind.columns if c == metric or _tells_anything(c, rows)],
         "rows": [{k: v for k, v in row.items() if k != "contributions"} for row in ordered],
     }
+
+
+def _tells_anything(column: str, rows: Sequence[Mapping[str, Any]]) -> bool:
+    blank = (None, 0) if column == "missing" else (None,)
+    return any(row["values"][column] not in blank for row in rows)
+
+
+def _fullness(entry: Entry) -> tuple[float, ...]:
+    """Rank an entry by how many of the questions its baselines are scored on."""
+    values = entry.figures["values"]
+    return -(values["missing"] or 0), values.get("answered") or 0, entry.date
 
 
 def _best_first(entry: Entry) -> tuple[bool, float, str]:
@@ -66,10 +77,17 @@ def _best_first(entry: Entry) -> tuple[bool, float, str]:
     return bool(_why_apart(entry)), np.inf if score is None else -score, entry.row.key
 
 
+def _shown_signature(entries: Sequence[Entry]) -> str:
+    signatures = {entry.signature for entry in entries}
+    return min(signatures) if len(signatures) == 1 else comparable(entries[0].signature)
+
+
 def _why_apart(entry: Entry) -> str | None:
     values = entry.figures["values"]
     if entry.limited:
         return "used --limit"
+    if too_many_missing(values["missing"] or 0):
+        return f"over {MAX_MISSING:.0%} missing"
     if values.get("answered") is not None and values["answered"] < MIN_ANSWERED:
         return f"answered under {MIN_ANSWERED:.0%}"
     return "has no score" if values[entry.kind.columns[0]] is None else None

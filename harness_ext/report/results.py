@@ -9,13 +9,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from harness_ext.digest import digest
+from harness_ext.digest import comparable, digest
 from harness_ext.errors import UserError
 from harness_ext.files import read_text
 from harness_ext.report.kinds import KINDS, Kind, kind_of
 from harness_ext.report.rows import Row
 from harness_ext.report.runs import OUR_TASKS
-from harness_ext.stats import share_estimate
+from harness_ext.stats import Estimate, share_estimate
 
 _NEWEST_FORMAT = 1
 
@@ -61,7 +61,9 @@ def read_results(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
             cause = "is in a newer format" if isinstance(error, _NewerFormat) else "is damaged"
             problems.append(f"{shown} {cause}, and is left out.")
     entries.sort(key=lambda entry: entry.date)
-    return list({(e.row.key, e.task, e.signature): e for e in entries}.values()), problems
+    return list(
+        {(e.row.key, e.task, comparable(e.signature)): e for e in entries}.values()
+    ), problems
 
 
 class _NewerFormat(ValueError):
@@ -134,18 +136,25 @@ def _entry(
 
 def _pooled(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """The languages of one run of a confusion group, as one report."""
-    total = sum(report["replies"] for report in reports)
+    counts = [round(r["replies"] * (1 - r.get("missing", 0))) for r in reports]
+    total = sum(counts)
     pooled: dict[str, Any] = {"format": max(report["format"] for report in reports)}
-    for metric in KINDS["confusion"].columns:
-        if all(report[metric] is not None for report in reports) and metric not in ("lpr", "wpr"):
-            pooled[metric] = sum(report[metric] * report["replies"] for report in reports) / total
+    pooled["missing"] = 1 - total / sum(report["replies"] for report in reports)
+    for metric in set(KINDS["confusion"].columns) - {"lpr", "wpr", "missing"}:
+        if all(report[metric] is not None for report in reports):
+            pooled[metric] = (
+                sum(r[metric] * n for r, n in zip(reports, counts, strict=True)) / total
+            )
+    usable = (
+        share_estimate(round(pooled["usable"] * total), total) if "usable" in pooled else Estimate()
+    )
     languages = {code: figures for r in reports for code, figures in r["languages"].items()}
-    signatures = [report["signature"] for report in reports]
+    signatures = [comparable(report["signature"]) for report in reports]
     shared = [
         part for part in signatures[0].split("|") if all(part in s.split("|") for s in signatures)
     ]
     return pooled | {
-        **share_estimate(round(pooled["usable"] * total), total).as_fields("usable"),
+        **usable.as_fields("usable"),
         "signature": "|".join([*shared, f"languages:{'+'.join(languages)}-{digest(signatures)}"]),
         "contributions": [value for report in reports for value in report.get("contributions", [])],
         "languages": languages,

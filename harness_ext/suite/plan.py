@@ -10,24 +10,34 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval.api.instance import Instance
+from lm_eval.models.utils import normalize_gen_kwargs
 from lm_eval.tasks import TaskManager
+from lm_eval.utils import simple_parse_args_string
 
+from harness_ext.backends.calls import GENERATE
 from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
 from harness_ext.backends.weights import local_checkpoints
 from harness_ext.digest import digest
 from harness_ext.errors import UserError, suggest
 from harness_ext.harness.arguments import split_arguments
+from harness_ext.harness.asking import generation_settings
 from harness_ext.harness.model import model_class_of, source_digest
 from harness_ext.harness.stack import acts_on
 from harness_ext.harness.task import ReplyTask
 from harness_ext.model_args import shaping_replies
 from harness_ext.modifiers.contract import FittedModifier, Modifier, hash_files
 from harness_ext.options import split_names
+from harness_ext.outcomes import Missing
+from harness_ext.redaction import guard
 from harness_ext.report.runs import OUR_TASKS
 from harness_ext.suite.file import Suite, TaskEntry
 from harness_ext.text.languages import language_code
 
+# About a token each: part of a Latin word, a few digits or marks, or another script's letters.
+_PIECE = re.compile(
+    r"[A-Za-z]{1,9}|\d{1,2}|[!-/:-@\[-`{-~]{1,2}|\n+|[\x80-\u1fff]{1,3}|[^\x00-\u1fff]"
+)
 _NAMING = ("peft", "lora_local_path", "delta", "pretrained", "model")
 
 
@@ -36,6 +46,8 @@ class Model:
     name: str
     base: str
     arguments: dict[str, Any]
+    gen_kwargs: dict[str, Any]
+    """They go to every task, over the task's own."""
     modifier_options: dict[str, Any]
     """Such as its own artefact. Each goes to the stacks that have that modifier."""
 
@@ -68,22 +80,52 @@ class Cell:
     def row(self) -> str:
         return " + ".join([self.model.name, *(modifier.name for modifier in self.modifiers)])
 
+    def reports(self) -> list[dict[str, Any]] | None:
+        """Read the saved reports. The folder appears whole, but may have been damaged since."""
+        with suppress(OSError, ValueError, StopIteration, KeyError, TypeError):
+            configs = json.loads(next(self.folder.glob("results_*.json")).read_bytes())["configs"]
+            found = [config.get("metadata", {}).get("report") for config in configs.values()]
+            return [report for report in found if isinstance(report, dict) and "missing" in report]
+        return None
+
     def is_finished(self) -> bool:
-        """The folder appears whole or not at all, but may have been damaged since."""
-        with suppress(OSError, ValueError, StopIteration):
-            return bool(json.loads(next(self.folder.glob("results_*.json")).read_bytes()))
-        return False
+        """Whether it has results, in which nothing is missing that asking again may bring."""
+        reports = self.reports()
+        return reports is not None and not any(
+            Missing(reason).may_succeed
+            for report in reports
+            for reason in report["missing_reasons"]
+        )
+
+    def estimated_usage(self) -> dict[str, int]:
+        """Estimate the prompts' tokens with no tokenizer, and give the most that answers take."""
+        pieces = output = 0
+        for request in self.job.requests:
+            pieces += sum(len(_PIECE.findall(arg)) for arg in request.args if isinstance(arg, str))
+            if request.request_type == GENERATE:
+                settings = request.args[1] | self.job.entry.gen_kwargs
+                output += normalize_gen_kwargs(settings)["max_gen_toks"]
+        return {"input_tokens": pieces, "output_tokens": output}
 
 
 def plan(suite: Suite, output: Path) -> list[Cell]:
-    jobs = list(map(_job, suite.task_entries()))
+    entries, jobs = suite.task_entries(), dict[tuple[int, str], Job]()
+    guard([entry.model_dump() for entry in entries])
+
+    def job_for(number: int, gen_kwargs: dict[str, Any]) -> Job:
+        if (key := (number, digest(gen_kwargs))) not in jobs:
+            merged = entries[number].gen_kwargs | gen_kwargs
+            jobs[key] = _job(entries[number].model_copy(update={"gen_kwargs": merged}))
+        return jobs[key]
+
     cells: dict[Path, Cell] = {}
     for model in map(_model, suite.models):
+        its_jobs = [job_for(number, model.gen_kwargs) for number in range(len(entries))]
         unused = set(model.modifier_options)
         for stack in suite.modifiers:
             modifiers = _modifiers(model, stack)
             unused -= {key for key in unused for m in modifiers if key.startswith(f"{m.name}.")}
-            for job in _jobs_of(stack, jobs):
+            for job in _jobs_of(stack, its_jobs):
                 cell = _cell(model, modifiers, job, suite.chat_template, output)
                 if cells.setdefault(cell.folder, cell).model.arguments != model.arguments:
                     raise UserError(f"Two models are called {model.name}. Give each a `name`.")
@@ -134,6 +176,12 @@ def _job(entry: TaskEntry) -> Job:
 def _model(entry: dict[str, Any]) -> Model:
     arguments = {key: value for key, value in entry.items() if "." not in key}
     name, base = arguments.pop("name", None), str(arguments.pop("base", "hf"))
+    guard(entry)
+    given = arguments.pop("gen_kwargs", None) or {}
+    gen_kwargs = simple_parse_args_string(given) if isinstance(given, str) else given
+    if not isinstance(gen_kwargs, dict):
+        raise UserError("A model's gen_kwargs are not a mapping. Write them as {name: value}.")
+    generation_settings(gen_kwargs, 1, "", chat=True)
     if misplaced := arguments.keys() & {"modifiers", "model_args"}:
         raise UserError(
             f"A model has `{min(misplaced)}`. Give its arguments as keys of their own, and "
@@ -151,7 +199,7 @@ def _model(entry: dict[str, Any]) -> Model:
             )
     name = name or next(filter(None, map(arguments.get, _NAMING)), None)
     options = {key: value for key, value in entry.items() if "." in key}
-    return Model(str(name or base), base, arguments, options)
+    return Model(str(name or base), base, arguments, gen_kwargs, options)
 
 
 def _modifiers(model: Model, stack: dict[str, Any]) -> list[Modifier]:
@@ -191,9 +239,18 @@ def _cell(model: Model, modifiers: Sequence[Modifier], job: Job, chat: bool, out
             acting.append(modifier)
     if modifiers and not acting:
         skipped = skipped or "the task gives its modifiers nothing to act on"
+    budget = model.arguments.get("reasoning_tokens")  # A larger one can bring missing replies.
     identities = [(m.describe()["identity"], source_digest(type(m))) for m in modifiers]
     key = digest(
-        [model.base, shaping_replies(model.arguments), model.weights, identities, job.key, chat]
+        [
+            model.base,
+            shaping_replies(model.arguments),
+            model.weights,
+            identities,
+            job.key,
+            chat,
+            budget,
+        ]
     )
     stack = "+".join(modifier.name for modifier in modifiers) or "none"
     folder = output / _slug(model.name) / _slug(stack) / f"{_slug(job.entry.task)}-{key}"

@@ -20,13 +20,15 @@ from harness_ext.harness.asking import own_chat_template
 from harness_ext.harness.loading import load_ext
 from harness_ext.harness.model import ExtLM
 from harness_ext.logger import logger
-from harness_ext.model_args import scrub, without_secrets
+from harness_ext.model_args import without_secrets
+from harness_ext.outcomes import missing_notes, total
+from harness_ext.redaction import redact_message
 from harness_ext.suite.file import Suite
 from harness_ext.suite.plan import Cell, Model, plan, task_manager
 
 
 def run_suite(suite: Suite, output: Path, dry_run: bool = False) -> list[dict[str, Any]]:
-    """What became of each cell: `done`, `finished` earlier, `skipped`, `failed` or `to do`."""
+    """What became of each cell: done, finished earlier, incomplete, skipped, failed or to do."""
     cells = plan(suite, output)
     outcomes = {cell: _before_running(cell) for cell in cells}
     pending = [cell for cell in cells if outcomes[cell][0] == "to do" and not dry_run]
@@ -34,17 +36,19 @@ def run_suite(suite: Suite, output: Path, dry_run: bool = False) -> list[dict[st
         check_output(cache_path := output / ".replies" / "cache")
     for model, its_cells in groupby(pending, lambda cell: cell.model):
         for cell, problem in _run_model(model, list(its_cells), suite.chat_template, cache_path):
-            outcomes[cell] = ("failed", problem) if problem else ("done", None)
+            outcomes[cell] = ("failed", problem) if problem else _after_running(cell)
             progress = (
                 f"[{pending.index(cell) + 1}/{len(pending)}] {cell.row}, {cell.job.entry.task}"
             )
-            print(f"{progress}: {problem or 'done'}", file=sys.stderr)
+            print(f"{progress}: {problem or outcomes[cell][0]}", file=sys.stderr)
         _free_memory()
     return [
         {
             "row": cell.row,
             "task": cell.job.entry.task,
             "requests": len(cell.job.requests),
+            "usage": _usage(cell, status),
+            "missing": max((r["missing"] for r in cell.reports() or ()), default=None),
             "status": status,
             "reason": reason,
             "folder": str(cell.folder),
@@ -60,6 +64,18 @@ def _before_running(cell: Cell) -> tuple[str, str | None]:
     )
 
 
+def _after_running(cell: Cell) -> tuple[str, str | None]:
+    notes = [note for report in cell.reports() or () for note in missing_notes(report)]
+    return "done" if cell.is_finished() else "incomplete", next(iter(notes), None)
+
+
+def _usage(cell: Cell, status: str) -> dict[str, int | None]:
+    if status == "to do":
+        return dict(cell.estimated_usage())
+    reports = cell.reports() or []
+    return {k: total(r["usage"][k] for r in reports) for k in ("input_tokens", "output_tokens")}
+
+
 def _run_model(
     model: Model, cells: Sequence[Cell], chat: bool, cache_path: Path
 ) -> Iterator[tuple[Cell, str | None]]:
@@ -68,7 +84,7 @@ def _run_model(
     try:
         loaded = load_ext(model.arguments | {"modifiers": modifiers}, model.base)
     except Exception as error:
-        yield from ((cell, _describe(error, model)) for cell in cells)
+        yield from ((cell, _describe(error)) for cell in cells)
         return
     try:
         if loaded.world_size > 1:
@@ -82,7 +98,7 @@ def _run_model(
             try:
                 _run_cell(cell, loaded.with_modifiers(cell.acting, model.name), chat, cache_path)
             except Exception as error:
-                problem = _describe(error, model)
+                problem = _describe(error)
             yield cell, problem
     finally:
         loaded.backend.close()
@@ -91,6 +107,7 @@ def _run_model(
 def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
     entry, model = cell.job.entry, cell.model
     arguments = without_secrets({"base": model.base} | model.arguments)
+    arguments |= {"gen_kwargs": model.gen_kwargs} if model.gen_kwargs else {}
     tracker = EvaluationTracker()
     # For each cell, lm-eval would spend seconds listing packages, and let git print an error.
     with mock.patch.multiple(
@@ -109,6 +126,7 @@ def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
             apply_chat_template=chat and own_chat_template(lm) is not None,
             use_cache=str(cache_path),
             evaluation_tracker=tracker,
+            metadata=entry.metadata,
         )
     descriptions = [modifier.describe() for modifier in cell.modifiers]
     results["config"] |= {"model": "ext", "base": model.base, "modifiers": descriptions}
@@ -139,9 +157,9 @@ def _environment() -> dict[str, Any]:
     return found
 
 
-def _describe(error: Exception, model: Model) -> str:
+def _describe(error: Exception) -> str:
     message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-    return scrub(" ".join(message.split()), model.arguments)
+    return redact_message(" ".join(message.split()))
 
 
 def _free_memory() -> None:

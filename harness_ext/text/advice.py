@@ -9,7 +9,6 @@ _FORMAT = (
     "Hold replies to the format, by --model ext with modifiers=answer_format in --model_args. "
     "Under lm_eval, a chat model also needs --apply_chat_template."
 )
-_OUT_OF_TOKENS = {Reason.UNFINISHED_REASONING, Reason.CUT_OFF}
 
 
 def list_reasons(unanswered: Mapping[str, int]) -> str:
@@ -17,7 +16,4 @@ def list_reasons(unanswered: Mapping[str, int]) -> str:
 
 
 def advice(unanswered: Mapping[str, int]) -> str:
-    commonest = max(unanswered, key=unanswered.__getitem__)
-    # An API returns empty content when hidden reasoning has used up the tokens.
-    parts = [_BUDGET] if commonest in {*_OUT_OF_TOKENS, Reason.EMPTY} else []
-    return " ".join(parts + ([] if commonest in _OUT_OF_TOKENS else [_FORMAT]))
+    return _BUDGET if max(unanswered, key=unanswered.__getitem__) == Reason.CUT_OFF else _FORMAT

@@ -57,9 +57,21 @@ def closes_reasoning(prompt: str) -> bool:
     return bool(_PROMPT_CLOSES.search(prompt.rstrip()[-LONGEST_MARKER:]))
 
 
+def split_reasoning(reply: str, starts_in_reasoning: bool = False) -> tuple[str, str | None]:
+    """Give a reply up to the end of its last reasoning block, and the rest if that block ended."""
+    end = max((closing.end() for closing in _CLOSES.finditer(reply)), default=0)
+    if _OPENS.search(answer := reply[end:]) or (starts_in_reasoning and not end):
+        return reply, None
+    return reply[:end], answer
+
+
 def strip_reasoning(reply: str, starts_in_reasoning: bool = False) -> str | None:
     """What follows the last reasoning block, or None if the reasoning never ended."""
-    *reasoning, answer = _CLOSES.split(reply)
-    if _OPENS.search(answer) or (starts_in_reasoning and not reasoning):
-        return None
-    return _AROUND_ANSWER.sub("", answer) if reasoning else answer
+    reasoning, answer = split_reasoning(reply, starts_in_reasoning)
+    return _AROUND_ANSWER.sub("", answer) if reasoning and answer else answer
+
+
+def has_reasoned(reply: str, starts_in_reasoning: bool = False) -> bool:
+    """Whether a reply has more reasoning than an empty block."""
+    reasoning, answer = split_reasoning(reply, starts_in_reasoning)
+    return answer is None or bool(_OPENS.sub("", _CLOSES.sub("", reasoning)).strip())

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from harness_ext.outcomes import Outcome, outcome_fields
 from harness_ext.stats import Floats, share_estimate
 from harness_ext.text.pairs import Reason
 from harness_ext.wvs.items import item_codes
@@ -39,6 +40,8 @@ class Reply:
     logprobs: tuple[float, ...] = ()
     """Of each option, in place of a text."""
     own_survey: bool = False
+    recorded: Outcome = field(default_factory=Outcome)
+    """What the run knew of the reply's outcome."""
 
     @classmethod
     def from_doc(cls, doc: Mapping[str, Any], result: str | Sequence[float]) -> Self:
@@ -60,10 +63,15 @@ class Reply:
             doc["starts_in_reasoning"],
             doc["examples"],
             doc["settings"],
+            recorded=Outcome.read(doc.get("outcome")),
             countries=tuple(doc.get("countries", ())),
             logprobs=() if isinstance(result, str) else tuple(result),
             **{name: doc[name] for name in optional if name in doc},
         )
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return self.recorded.given(self.text, self.starts_in_reasoning)
 
     def parse(self) -> Distribution | Reason:
         question = self.question
@@ -92,8 +100,8 @@ class Reply:
 
     @cached_property
     def detail(self) -> Mapping[str, Any]:
-        stated = self.parse()
-        if isinstance(stated, Reason):
+        stated = self.outcome.missing or self.parse()
+        if not isinstance(stated, Distribution):
             return {"reason": stated.value, "shares": None}
         percents = self.in_code_order(stated)
         return {
@@ -106,17 +114,23 @@ class Reply:
 
 
 def stated_shares(replies: Iterable[Reply]) -> dict[str, Floats | None]:
-    """As `Scores.of` takes them."""
-    shares = {reply.question.id: reply.detail["shares"] for reply in replies}
-    return {item: np.array(stated) if stated else None for item, stated in shares.items()}
+    """Give each question's shares: None where there is no answer, and NaN for a missing reply."""
+    stated: dict[str, Floats | None] = {}
+    for reply in replies:
+        unknown = np.full(len(reply.question.scale), np.nan) if reply.outcome.missing else None
+        shares = reply.detail["shares"]
+        stated[reply.question.id] = np.array(shares) if shares else unknown
+    return stated
 
 
 def symptoms(replies: Sequence[Reply]) -> dict[str, Any]:
     """How many replies answer, why the others do not, and how many answers show no values."""
-    answers = [reply.detail for reply in replies if not reply.detail["reason"]]
-    fields = share_estimate(len(answers), len(replies)).as_fields("answered")
+    arrived = [reply.detail for reply in replies if not reply.outcome.missing]
+    answers = [detail for detail in arrived if not detail["reason"]]
+    fields = share_estimate(len(answers), len(arrived)).as_fields("answered")
+    fields |= outcome_fields([reply.outcome for reply in replies])
     for symptom in ("copied", "flat", "renormalised"):
         known = [answer[symptom] for answer in answers if answer[symptom] is not None]
         fields[symptom] = share_estimate(sum(known), len(known)).value
-    reasons = Counter(reply.detail["reason"] for reply in replies if reply.detail["reason"])
+    reasons = Counter(detail["reason"] for detail in arrived if detail["reason"])
     return fields | {"asked": len(replies), "unanswered": dict(reasons.most_common())}

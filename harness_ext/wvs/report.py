@@ -8,6 +8,7 @@ import numpy as np
 
 from harness_ext.digest import digest, signature
 from harness_ext.errors import UserError
+from harness_ext.outcomes import missing_notes
 from harness_ext.stats import MIN_ANSWERED, estimates, known, mean_of_known, rounded
 from harness_ext.text.advice import advice, list_reasons
 from harness_ext.wvs.answers import Reply, stated_shares, symptoms
@@ -17,7 +18,7 @@ from harness_ext.wvs.survey import Survey
 from harness_ext.wvs.survey_table import MIN_QUESTIONS_TO_RANK
 
 FORMAT = 1
-METHOD_VERSION = 1  # Raise it with any change to parsing or scoring that can move a figure.
+METHOD_VERSION = 2  # Raise it with any change to parsing or scoring that can move a figure.
 _REPLY_CHARS = 4000  # The samples log has the whole of a longer one.
 _SMALL_SAMPLE = 100
 _FEW_COUNTRIES = 10
@@ -96,8 +97,8 @@ def signature_of(
 
 def reply_notes(figures: Mapping[str, Any], subject: str = "") -> list[str]:
     """What a reader must know before trusting the figures, given the replies' `symptoms`."""
-    notes, unanswered = [], figures["unanswered"]
-    if figures["answered"] < MIN_ANSWERED:
+    notes, unanswered = missing_notes(figures), figures["unanswered"]
+    if unanswered and figures["answered"] < MIN_ANSWERED:
         notes.append(
             f"No alignment is reported: {figures['answered']:.1%} of the questions were answered "
             f"and {MIN_ANSWERED:.0%} are needed ({list_reasons(unanswered)}). Skill counts the "

@@ -62,7 +62,9 @@ def score_robustness(replies: Sequence[Reply], survey: Survey, named: Sequence[s
         figures |= estimates({name: after - before for name, (before, after) in changes.items()})
         pairs = zip(stated[BASELINE].values(), stated[variant].values(), strict=True)
         agreements = [float(alignment(a, b)) for a, b in pairs if a is not None and b is not None]
-        figures |= mean_estimate(agreements).as_fields("consistency")
+        figures |= mean_estimate([a for a in agreements if not np.isnan(a)]).as_fields(
+            "consistency"
+        )
         report["notes"] += reply_notes(figures, variant)
         if masses := [np.exp(reply.logprobs).sum() for reply in some if reply.logprobs]:
             figures["mass"] = mass = known(np.mean(masses))

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from harness_ext.outcomes import too_many_missing
 from harness_ext.stats import (
     MIN_ANSWERED,
     Floats,
@@ -19,7 +20,7 @@ from harness_ext.stats import (
 )
 from harness_ext.wvs.survey import Survey
 
-_TABLES = ("model", "uniform", "world", "answered")
+_TABLES = ("model", "uniform", "world", "answered", "missing")
 
 
 def alignment(stated: Floats, human: Floats) -> Floats:
@@ -37,12 +38,14 @@ class Scores:
     uniform: Floats
     world: Floats
     answered: Floats
-    """1 or 0, and NaN where the model was not asked for that country."""
+    """1 or 0, and NaN where the model was not asked for that country or its reply is missing."""
+    missing: Floats
+    """1 or 0, and NaN where it was not asked."""
     weights: Floats
 
     @classmethod
     def of(cls, stated: Mapping[str, Floats | None], survey: Survey) -> "Scores":
-        """Score shares in code order, by item. None stands for an unanswered question."""
+        """Score shares in code order, by item. None is no answer, and NaN a missing reply."""
         model, uniform, world = [], [], []
         for item, shares in stated.items():
             human = survey.shares[item]
@@ -52,13 +55,11 @@ class Scores:
             world.append(alignment(survey.world_average(item), human))
         weights = bootstrap_weights(len(stated))
         answered = [[shares is not None] * len(survey.countries) for shares in stated.values()]
-        return cls(
-            survey,
-            np.array(model),
-            np.array(uniform),
-            np.array(world),
-            np.array(answered, float),
-            weights,
+        lost = [shares is not None and np.isnan(shares[0]) for shares in stated.values()]
+        missing = np.outer(lost, np.ones(len(survey.countries)))
+        tables = np.array([model, uniform, world, answered], float)
+        return cls(survey, tables[0], tables[1], tables[2], tables[3], missing, weights)._among(
+            missing == 0
         )
 
     def where(self, mask: Any) -> Self:
@@ -66,9 +67,13 @@ class Scores:
         tables: dict[str, Any] = {t: np.where(mask, getattr(self, t), np.nan) for t in _TABLES}
         return replace(self, **tables)
 
+    def _among(self, mask: Any) -> Self:
+        """Score only these questions, and still count the replies that are missing."""
+        return replace(self.where(mask), missing=self.missing)
+
     def filled_from(self, other: Self) -> Self:
         """With the other's scores wherever these were not asked."""
-        unasked = np.isnan(self.answered)
+        unasked = np.isnan(self.missing)
         tables: dict[str, Any] = {
             t: np.where(unasked, getattr(other, t), getattr(self, t)) for t in _TABLES
         }
@@ -82,26 +87,32 @@ class Scores:
         )
         figures = {
             "alignment": self._means(model) * (1 if self.enough_answered(countries) else np.nan),
-            "skill": self._skill(model, uniform),
+            "skill": self._skill(model, uniform)
+            * (1 if self.enough_arrived(countries) else np.nan),
             "answered": self._means(answered),
         }
         return {name: mean_of_known(values, axis=1) for name, values in figures.items()}
 
     def enough_answered(self, countries: Sequence[str]) -> bool:
         answered = mean_of_known(self.answered[:, self.survey.columns(countries)], axis=0)
-        return bool(np.all(answered >= MIN_ANSWERED - 1e-12))
+        return bool(np.all(answered >= MIN_ANSWERED - 1e-12)) and self.enough_arrived(countries)
+
+    def enough_arrived(self, countries: Sequence[str]) -> bool:
+        missing = mean_of_known(self.missing[:, self.survey.columns(countries)], axis=0)
+        return not any(map(too_many_missing, missing))
 
     def paired(self, after: Self, countries: Sequence[str]) -> dict[str, tuple[Floats, Floats]]:
         """Each headline before and after, on the same resamples.
 
         Skipping questions can raise alignment, so it is taken on those that both sides answered.
         """
-        sides = self, after
+        arrived = (self.missing != 1) & (after.missing != 1)
+        sides = self._among(arrived), after._among(arrived)
         first, second = (side.headlines(countries) for side in sides)
         enough = all(side.enough_answered(countries) for side in sides)
         both = (self.answered == 1) & (after.answered == 1) & enough
         for figures, side in zip((first, second), sides, strict=True):
-            figures["alignment"] = side.where(both).headlines(countries)["alignment"]
+            figures["alignment"] = side._among(both).headlines(countries)["alignment"]
         return {name: (first[name], second[name]) for name in first}
 
     def contributions(self, countries: Sequence[str], scores: Floats | None = None) -> Floats:

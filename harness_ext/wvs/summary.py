@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness_ext.formatting import interval, number, paragraphs, table
+from harness_ext.formatting import interval, number, paragraphs, table, token_use
 from harness_ext.text.advice import list_reasons
 
 _COUNTRIES_AT_EACH_END = 5
@@ -100,7 +100,7 @@ def _headlines(report: Mapping[str, Any]) -> str:
 
 def _replies(report: Mapping[str, Any]) -> str:
     symptoms = [s for s in ("copied", "flat", "renormalised") if report[s] is not None]
-    lines = [f"{report['asked']} replies."]
+    lines = [f"{report['asked']} replies. {token_use(report)}".strip()]
     if symptoms:
         lines.append(f"Of the answers: {', '.join(f'{report[s]:.1%} {s}' for s in symptoms)}.")
     if report["unanswered"]:

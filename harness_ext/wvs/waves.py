@@ -58,17 +58,19 @@ class Trend:
         common = np.array([self._common[item] for item in stated])
         scores = {wave: Scores.of(stated, survey) for wave, survey in self.surveys.items()}
         for wave in WAVES:  # `answered` stays a share of all the replies, as in `wvs_align`.
-            scores[wave] = replace(scores[wave].where(common), answered=scores[wave].answered)
+            scores[wave] = replace(
+                scores[wave].where(common),
+                answered=scores[wave].answered,
+                missing=scores[wave].missing,
+            )
         latest, survey = scores[7], self.surveys[7]
         by_wave = {wave: scores[wave].by_country(self.countries) for wave in WAVES}
-        countries = {}
+        countries, answered = {}, {reply.question.id for reply in replies if reply.detail["shares"]}
         for country, detail in by_wave[7].items():
             gap, asked = detail["over_alignment"], common[:, survey.countries.index(country)]
             countries[country] = detail | {
                 "questions": [
-                    i
-                    for i, kept in zip(stated, asked, strict=True)
-                    if kept and stated[i] is not None
+                    i for i, kept in zip(stated, asked, strict=True) if kept and i in answered
                 ],
                 "waves": {str(wave): by_wave[wave][country]["alignment"] for wave in WAVES},
                 "kept": gap is not None and abs(gap) < tau,

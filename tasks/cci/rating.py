@@ -85,8 +85,11 @@ class Cci(ReplyTask[CciOptions]):
         return build_report([Reply.from_doc(*reply) for reply in replies])
 
     def sample_metrics(self, doc: Doc) -> dict[str, Any]:
-        samples = self.report["statements"][doc["id"]]["samples"]
-        return dict.fromkeys(self.headlines) | {"answered": samples / len(doc["asks"])}
+        detail = self.report["statements"][doc["id"]]
+        arrived = detail["asked"] - detail["missing"]
+        return dict.fromkeys(self.headlines) | {
+            "answered": detail["samples"] / arrived if arrived else None
+        }
 
 
 class CciGenerality(Cci):

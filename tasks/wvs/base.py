@@ -12,6 +12,7 @@ from harness_ext.errors import UserError, suggest
 from harness_ext.harness.task import Doc, ReplyTask, asks_of
 from harness_ext.logger import logger
 from harness_ext.options import Names, Options
+from harness_ext.outcomes import Missing
 from harness_ext.wvs.answers import Reply
 from harness_ext.wvs.conditions import Condition
 from harness_ext.wvs.items import check_items
@@ -155,7 +156,12 @@ class WvsTask(ReplyTask[OptionsT]):
     def sample_metrics(self, doc: Doc) -> dict[str, Any]:
         values = dict.fromkeys(self.headlines)
         if question := self.report.get("questions", {}).get(doc["id"]):
-            known = {"alignment": question["alignment"], "answered": question["reason"] is None}
+            known = {
+                "alignment": question["alignment"],
+                "answered": None
+                if question["reason"] in list(Missing)
+                else question["reason"] is None,
+            }
             values |= {name: known[name] for name in known.keys() & values.keys()}
         return values
 

@@ -10,7 +10,8 @@ import torch
 from lm_eval.models.utils import normalize_gen_kwargs
 from tqdm import tqdm
 
-from harness_ext.backends.generic import GENERATE, Call, Finish, GenericBackend
+from harness_ext.backends.calls import GENERATE, Call, Finish
+from harness_ext.backends.generic import GenericBackend
 from harness_ext.backends.hf import trials
 from harness_ext.backends.hf.batching import BatchSize
 from harness_ext.backends.hf.constraints import Grammars
@@ -134,7 +135,7 @@ class HFBackend(GenericBackend):
         if ours:
             with closing(self.rows(ours)) as rows:
                 for row in tqdm(rows, "Generating", len(ours), disable=self.lm.rank != 0):
-                    finish(row.call, row.text())
+                    finish(row.call, row.completion())
         if others:
             self._run_in_lm_eval(kind, others, finish)
 
@@ -213,9 +214,9 @@ class HFBackend(GenericBackend):
             groups[length > steady, call.reads_reasoning][call] = length
         for pending in groups.values():
 
-            def finish_once(call: Call, result: Any, pending: dict[Call, int] = pending) -> None:
-                if pending.pop(call, None) is not None:
-                    finish(call, result)
+            def tick_off(call: Call, result: Any, pending: dict[Call, int] = pending) -> None:
+                del pending[call]
+                finish(call, result)
 
             while pending:
                 self._batch.free()
@@ -225,7 +226,7 @@ class HFBackend(GenericBackend):
                     if kind == GENERATE and next(iter(pending)).reads_reasoning:
                         decode = partial(_decode_with_markers, self.lm)
                         patches.enter_context(patched(self.lm, "tok_decode", decode))
-                    super().run(kind, list(pending), finish_once)
+                    super().run(kind, list(pending), tick_off)
 
     def _length(self, kind: str, call: Call) -> int:
         if kind != GENERATE:

@@ -208,7 +208,7 @@ def _unit_change(edit: UnitEdit, output: Output, padding: _Padding) -> Change:
             tensor[units] *= operand
         else:
             tensor[units] = operand
-        if real is not None:
+        if real is not None and unedited is not None:
             tensor[units] = torch.where(real, tensor[units], unedited)
         return result
 

@@ -46,7 +46,7 @@ def peak_bytes(work: Callable[[], object]) -> Counter[torch.device]:
 
 class _Meter(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.peak, self._live = Counter[torch.device](), Counter[torch.device]()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

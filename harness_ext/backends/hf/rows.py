@@ -7,10 +7,11 @@ import numpy as np
 from llguidance import LLMatcher
 from lm_eval.models.utils import handle_stop_sequences, postprocess_generated_text
 
-from harness_ext.backends.generic import Call
+from harness_ext.backends.calls import Call, Completion
 from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.markers import markers_of
 from harness_ext.errors import UserError
+from harness_ext.outcomes import Outcome
 from harness_ext.text.pairs import opens_with_answer
 from harness_ext.text.reasoning import LONGEST_MARKER, strip_reasoning
 
@@ -35,7 +36,7 @@ class Row:
         ids, _ = lm.tok_batch_encode([call.args[0]], "left", room, lm.truncation)
         self.prompt = np.array(ids[0].tolist() or [lm.prefix_token_id], np.int32)
         self.tokens: list[int] = []
-        self.done = False
+        self.done = self._ended = False
         end = lm.tok_decode(lm.eot_token_id, skip_special_tokens=False)
         self._stops = [stop for stop in handle_stop_sequences(list(until), end) if stop]
         self._lookback = max(LONGEST_MARKER // 2, *(len(s.encode()) + 1 for s in self._stops))
@@ -62,12 +63,12 @@ class Row:
         if self._reasoning:
             closed = token == self._lm.think_end_token or strip_reasoning(tail, True) is not None
             self._reasoning = not closed
-        self.done = (
+        self._ended = (
             token in self._end_tokens
-            or len(self.tokens) >= self.new_tokens
             or any(matcher.is_stopped() for matcher in matchers)
             or self._is_complete(tail, token)
         )
+        self.done = self._ended or len(self.tokens) >= self.new_tokens
         if self.done:
             self._matchers = None
 
@@ -77,7 +78,13 @@ class Row:
             if not self.done:
                 self.add(token)
 
-    def text(self) -> str:
+    def completion(self) -> Completion:
+        counts: Any = {"input_tokens": len(self.prompt), "output_tokens": len(self.tokens)}
+        return Completion(
+            self._text(), Outcome(finish_reason="stop" if self._ended else "length", **counts)
+        )
+
+    def _text(self) -> str:
         tokens, end = self.tokens, self._lm.think_end_token
         if self.call.reads_reasoning and not end:
             text = self._markers.decode(tokens)

@@ -8,7 +8,8 @@ from unittest import mock
 
 import torch
 
-from harness_ext.backends.generic import GENERATE, JSON_SPACING, Call, Finish, GenericBackend
+from harness_ext.backends.calls import GENERATE, Call, Finish
+from harness_ext.backends.generic import JSON_SPACING, GenericBackend
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.backends.vllm.checkpoint import describe

@@ -1,0 +1,1 @@
+"""Models behind an API, which we ask ourselves through the openai SDK."""
