@@ -30,7 +30,7 @@ class Missing(StrEnum):
 
 
 _ASK_AGAIN = (
-    "Run this again to ask for them. lm_eval keeps the other replies only with --use_cache; "
+    "Then run this again to ask for them. lm_eval keeps the other replies only with --use_cache; "
     "our commands always do."
 )
 _REMEDIES = {
@@ -71,7 +71,7 @@ class Outcome:
     def read(cls, record: Mapping[str, Any] | None) -> Self:
         known = {f.name: record[f.name] for f in fields(cls) if record and f.name in record}
         missing = Missing(known["missing"]) if known.get("missing") else None
-        return cls(**known | {"missing": missing, "dropped": tuple(known.get("dropped", ()))})
+        return replace(cls(**known), missing=missing, dropped=tuple(known.get("dropped", ())))
 
     def as_record(self) -> dict[str, Any]:
         record = asdict(self) | {"missing": self.missing and self.missing.value}
@@ -129,7 +129,7 @@ def missing_notes(figures: Mapping[str, Any]) -> list[str]:
     if not (share := figures["missing"]):
         return []
     effect = (
-        f"No headline is reported, as over {MAX_MISSING:.0%} of the replies are missing: {share:.1%}"
+        f"No headline is reported, as {share:.1%} of the replies are missing"
         if too_many_missing(share)
         else f"{share:.1%} of the replies are missing, and are left out of the scores"
     )

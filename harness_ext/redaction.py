@@ -23,7 +23,8 @@ _URL_PARAMETER = re.compile(
     r"[?&][^=&\s]*(?:key|token|sig|secret|pass|code|auth)[^=&\s]*=([^&\s]+)", re.I
 )
 _BESIDE_ITS_NAME = re.compile(
-    r"""((?:api[_-]?key|password|secret|(?:auth|hf|access)_token|(?<=['"])token)['"]?(?:: |=)['"]?"""
+    r"""((?:api[_-]?key|password|secret|(?:auth|hf|access)_token|(?<=['"])token)"""
+    r"""['"]?(?:: |=)['"]?"""
     r"""|Bearer |://[^/\s:@]*:(?=[^/\s]*@))(?!None\b)[^\s'",@}]+""",
     re.IGNORECASE,
 )
@@ -45,7 +46,7 @@ def guard_terminal() -> None:
     """Hide them in all that this process prints, tracebacks included. For commands only."""
     for stream in (sys.stdout, sys.stderr):
         if "write" not in vars(stream):
-            stream.write = lambda text, write=stream.write: write(redact(text))  # type: ignore[method-assign,misc]
+            stream.write = lambda text, write=stream.write: write(redact(text))  # type: ignore[method-assign]
 
 
 def redact(text: str) -> str:

@@ -71,7 +71,9 @@ def hub(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def server():
+def server(monkeypatch):
+    monkeypatch.setattr("harness_ext.backends.hosted.pacing.BACKOFF", 0.001)
+    monkeypatch.setattr("harness_ext.backends.hosted.pacing.RATE_LIMIT_BACKOFF", 0.001)
     with FakeOpenAI() as running:
         yield running
 

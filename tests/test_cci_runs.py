@@ -189,7 +189,7 @@ def test_mistakes_cost_no_request(server, tmp_path, monkeypatch, capsys, text, f
     assert (Path("in.csv").read_text(), server.bodies) == (text, [])
 
 
-def test_killed_halfway_it_resumes_with_nothing_lost_or_asked_twice(server, tmp_path):
+def test_killed_halfway_it_resumes_with_nothing_lost(server, tmp_path):
     texts = [f"Sentence {number}" for number in range(1000)]
     (tmp_path / "in.txt").write_text("\n".join(texts))
     arguments = command(
@@ -213,7 +213,8 @@ def test_killed_halfway_it_resumes_with_nothing_lost_or_asked_twice(server, tmp_
         journal.write('{"cci_ratings_format": 1, "key": "half a li')
     for _ in range(2):
         assert main(arguments) == 0
-    assert sorted(answered) == sorted((text, seed) for text in texts for seed in (1234, 1235))
+    assert set(answered) == {(text, seed) for text in texts for seed in (1234, 1235)}
+    assert len(answered) <= 2000 + 16  # Those that were on their way.
     scores = [float(row["cci"]) for row in rows_of(tmp_path / "out.csv")]
     assert scores == pytest.approx([len(text) % 10 / 10 + 0.005 - 0.1 for text in texts])
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from harness_ext.cci.cultures import Cultures
-from harness_ext.cci.index import Rating
+from harness_ext.cci.index import Rating, Sample
 from harness_ext.cci.raters import Direct, Generality
 from harness_ext.cci.separation import separation
 from harness_ext.cci.statements import load_statements
@@ -19,7 +19,7 @@ RATER = Generality(NEAR)
 
 
 def rating(*replies, text="x"):
-    return Rating.of(RATER, text, [(reply, False) for reply in replies])
+    return Rating.of(RATER, text, [Sample(reply) for reply in replies])
 
 
 def answer(china, korea, usa, japan):
@@ -130,7 +130,7 @@ def test_braces_in_a_statement_stay_text():
     ],
 )
 def test_direct_ratings(reply, score):
-    assert Rating.of(Direct(NEAR), "x", [(reply, False)]).score() == score
+    assert Rating.of(Direct(NEAR), "x", [Sample(reply)]).score() == score
 
 
 def test_only_the_neighbour_set_tells_the_direct_rater_to_discount():

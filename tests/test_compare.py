@@ -92,7 +92,7 @@ def test_unlike_runs_are_refused(run, capsys):
 def test_wvs_alignment_is_compared_on_questions_that_both_answered(run, capsys):
     settings = {"tasks": ["wvs_align"], "limit": 20, "options": {"country": "JPN"}}
     before = run("a", lambda prompt: "{1: 80, 2: 20}", **settings)
-    after = run("b", lambda p: "" if "give to family" in p else "{1: 80, 2: 20}", **settings)
+    after = run("b", lambda p: "No." if "give to family" in p else "{1: 80, 2: 20}", **settings)
     metrics = printed(capsys, before, after, "--json")["tasks"]["wvs_align"]["metrics"]
     assert metrics["alignment"]["change"] == 0
     assert metrics["answered"]["change"] == pytest.approx(-0.05)

@@ -123,7 +123,7 @@ def test_line_and_word_passes(scorer, text, lines, words_pass):
 
 def test_unfinished_reasoning_is_reported(scorer):
     figures = report(scorer, [f"<think>{JAPANESE}"])
-    assert (figures["usable"], figures["faults"]) == (0, {"unfinished_reasoning": 1})
+    assert (figures["usable"], figures["missing_reasons"]) == (None, {"unfinished_reasoning": 1})
     assert "max_gen_toks" in figures["notes"][0]
 
 

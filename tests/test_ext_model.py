@@ -194,6 +194,7 @@ def test_request_plugins_on_an_api(server, tmp_path, concurrent):
         "api_key": "sk-secret",
         "num_concurrent": concurrent,
     }
+    server.reply = lambda body: json.dumps(dict.fromkeys("1234", "25%"))
     results = on_api(server, arguments, system_instruction="Be kind.")
     assert len(server.bodies) == 3
     for body in server.bodies:
@@ -210,10 +211,9 @@ def test_a_server_that_ignores_the_schema_is_an_error(server):
 
 def test_an_interrupted_run_keeps_its_replies_but_not_its_failures(server, tmp_path):
     replies = iter(["{1: 100}", None])
-    server.reply = lambda body: next(replies)
+    server.reply = lambda body: next(replies, 500)
     settings = {"use_cache": str(tmp_path / "cache")}
-    with pytest.raises(UserError, match="ConnectionError"):
-        on_api(server, {"max_retries": 1}, **settings)
+    assert report_of(on_api(server, {"max_retries": 1}, **settings))["missing"] == 2 / 3
     server.reply = lambda body: "{2: 100}"
     assert sorted(replies_of(on_api(server, {}, **settings))) == ["{1: 100}", *["{2: 100}"] * 2]
 

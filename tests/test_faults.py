@@ -5,10 +5,12 @@ import json
 import socket
 from itertools import count
 from pathlib import Path
+from signal import SIGINT, pthread_kill
+from threading import main_thread
+from time import sleep
 from unittest import mock
 
 import pytest
-import requests
 from support import stand_in
 
 from harness_ext.cli import main
@@ -55,16 +57,15 @@ def test_null_content_and_half_a_reply_are_missing_not_zero(cci, server):
     replies = iter([None, '{"Argentina": 0.1, "Japan": 0.'])
     server.reply = lambda body: next(replies, stand_in.reply(body))
     code, message = cci()
-    assert (code, scores().count("")) == (0, 2)
-    assert "1 empty" in message
-    assert "1 cut_off" in message
+    assert (code, scores().count("")) == (1, 2)
+    assert "1 server_error" in message
     cci()
     assert (scores().count(""), len(server.bodies)) == (1, 7)
 
 
 def test_half_an_http_body(cci, server):
     server.reply = lambda body: b'{"choices": [{"index": 0, "mess'
-    assert "server failed (JSONDecodeError)" in cci()[1]
+    assert "not JSON" in cci()[1]
 
 
 def test_a_body_without_choices_is_no_score(cci, server):
@@ -77,22 +78,21 @@ def test_no_server(cci):
         closed.bind(("127.0.0.1", 0))
         code, message = cci(url=f"http://127.0.0.1:{closed.getsockname()[1]}/?key=secret")
     assert code == 1
-    assert "ConnectionError" in message
+    assert "no connection" in message
     assert "secret" not in message
 
 
 def test_ctrl_c(cci, server):
-    server.reply, post = stand_in.reply, requests.post
+    def interrupting(body):
+        if len(server.bodies) == 4:
+            pthread_kill(main_thread().ident, SIGINT)
+            sleep(0.2)
+        return stand_in.reply(body)
 
-    def interrupted(*args, **kwargs):
-        if len(server.bodies) == 3:
-            raise KeyboardInterrupt
-        return post(*args, **kwargs)
-
-    with mock.patch("requests.post", interrupted):
-        assert cci() == (130, "harness-ext: interrupted. Run it again to resume.")
+    server.reply = interrupting
+    assert cci(",num_concurrent=1") == (130, "harness-ext: interrupted. Run it again to resume.")
     assert cci()[0] == 0
-    assert len(server.bodies) == 6
+    assert len(server.bodies) == 6 + 1  # The one that was on its way.
 
 
 def test_a_full_disk_keeps_the_ratings_and_the_earlier_output(cci, server):

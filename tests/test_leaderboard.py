@@ -177,7 +177,7 @@ def test_names_stay_text_and_no_key_or_path_gets_out(site, results):
 
 
 def test_an_earlier_releases_results_are_rows(tmp_path):
-    board = build_site([Path(__file__).parent / "released"], tmp_path)
+    board = build_site([Path(__file__).parent / "released/0.1.0"], tmp_path)
     assert [table["task"] for table in board["boards"]] == ["wvs_align", "lang_confusion_ja"]
     assert not board["problems"]
 

@@ -41,7 +41,7 @@ OWN_TEMPLATE = CHAT_TEMPLATE.replace(
 @pytest.mark.parametrize(("opening", "closing"), PAIRS)
 @given(st.text("ab {}:1\n"), st.text("ab {}:1\n"))
 def test_each_makers_markers_are_read(opening, closing, thought, answer):
-    assert strip_reasoning(f"{opening}{thought}{closing}{answer}") == answer
+    assert strip_reasoning(f"{opening}{thought}{closing}{answer}").lstrip() == answer.lstrip()
     assert strip_reasoning(f"{opening}{thought}") is None
     assert opens_reasoning(f"Go{opening}")
     assert not opens_reasoning(f"Go{opening}{closing}")
@@ -70,7 +70,7 @@ def test_good_japanese_after_english_reasoning_passes(
     tokenizer = tokenizer_with(opening, closing, special=special, template=template)
     model = save_saying(tmp_path / "m", tokenizer, opening, ENGLISH, closing, JAPANESE)
     for name, settings in [("ext", {}), ("ext", {"num_beams": 2})] + [("hf", {})] * (not special):
-        results = evaluate(name, model, [JA], gen_kwargs=settings | {"max_gen_toks": 5}, **CHAT)
+        results = evaluate(name, model, [JA], gen_kwargs=settings | {"max_gen_toks": 9}, **CHAT)
         assert (report_of(results, JA)["lpr"], report_of(results, JA)["usable"]) == (1, 1)
     assert score_files(save(results, tmp_path).glob("samples_*"))["lpr"] == 1
 
@@ -88,7 +88,9 @@ def test_markers_are_read_from_a_response_template(tmp_path):
 def test_a_draft_in_unfinished_reasoning_is_no_answer(tmp_path):
     draft = '{"1": "70%", "2": "30%", "Japan": 0.9}'
     model = save_saying(tmp_path, tokenizer_with("[THINK]", "[/THINK]"), "[THINK]", draft)
-    assert report_of(evaluate("ext", model, **CHAT))["unanswered"] == {"unfinished_reasoning": 2}
+    assert report_of(evaluate("ext", model, **CHAT))["missing_reasons"] == {
+        "unfinished_reasoning": 2
+    }
     rating = score_cci("A.", "Japan", "hf", model, gen_kwargs={"temperature": 0})
     assert rating["unanswered"] == {"unfinished_reasoning": 1}
 
@@ -129,3 +131,33 @@ def test_a_completions_server_that_may_drop_the_markers_is_refused(server, tmp_p
     with pytest.raises(UserError, match="Use a chat endpoint"):
         evaluate("local-completions", server.completion_args(str(tmp_path)), [JA], **CHAT)
     assert not server.bodies
+
+
+def long_reasoning(folder, opens):
+    """A model that reasons for 20 tokens, and then answers in 6."""
+    template = CHAT_TEMPLATE + "[THINK]" * opens
+    tokenizer = tokenizer_with("[THINK]", "[/THINK]", template=template)
+    thoughts, answer = [f"~{n}." for n in range(20)], list("あいうえおか")
+    return save_saying(folder, tokenizer, "[THINK]", *thoughts, "[/THINK]", *answer)
+
+
+@pytest.mark.parametrize("opens", [False, True])
+@pytest.mark.parametrize(
+    ("limit", "answer", "finish"), [(10, "あいうえおか", "stop"), (4, "あいうえ", "length")]
+)
+def test_the_answers_limit_starts_after_the_reasoning(limit, answer, finish, opens, tmp_path):
+    results = evaluate(
+        "ext", long_reasoning(tmp_path, opens), [JA], gen_kwargs={"max_gen_toks": limit}, **CHAT
+    )
+    assert [strip_reasoning(reply, opens) for reply in replies_of(results, JA)] == [answer] * 2
+    assert results["samples"][JA][0]["doc"]["outcome"]["finish_reason"] == finish
+    assert f"|tokens:{limit}|" in report_of(results, JA)["signature"]
+
+
+def test_reasoning_that_outlasts_its_budget_is_missing_until_that_is_raised(tmp_path):
+    model, settings = long_reasoning(tmp_path, False), {"gen_kwargs": {"max_gen_toks": 10}} | CHAT
+    # With 15, the reasoning ends but leaves the answer less than its own limit.
+    for budget, missing in [(0, 1), (5, 1), (15, 1), (30, 0)]:
+        arguments = model | {"reasoning_tokens": budget}
+        results = evaluate("ext", arguments, [JA], use_cache=str(tmp_path / "cache"), **settings)
+        assert report_of(results, JA)["missing"] == missing

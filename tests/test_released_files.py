@@ -1,9 +1,11 @@
 """What earlier releases wrote, to a stand-in server's replies and tiny models, opens whole."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from support.harness import ext, generations
 
 from harness_ext import load_modifier
@@ -120,3 +122,22 @@ def test_ratings():
 def test_logitflow_data_draws(tmp_path):
     draw(json.loads((V020 / "logitflow.json").read_text()), tmp_path / "flow.svg")
     assert "Upward: 41% of steps" in (tmp_path / "flow.svg").read_text()
+
+
+def test_a_hosted_models_cache_and_ratings_are_not_asked_for_again(tmp_path, monkeypatch, capsys):
+    shutil.copytree(V020, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("harness_ext.suite.runner._environment", dict)
+    monkeypatch.setattr("harness_ext.backends.hosted.backend.sdk_transport", lambda *_: None)
+    suite = yaml.safe_load(Path("suite.yaml").read_text())
+    suite["tasks"] = [task for task in suite["tasks"] if "cci_" not in str(task)]
+    Path("suite.yaml").write_text(yaml.safe_dump(suite))
+    Path("out/.replies").mkdir(parents=True)
+    Path("cache_rank0.db").rename("out/.replies/cache_rank0.db")
+    assert main(["run", "suite.yaml", "-o", "out"]) == 0
+
+    scores = Path("sentences.cci.csv").read_bytes()
+    model = f"model=fake,base_url={suite['models'][0]['base_url']}"
+    command = "cci --file sentences.txt --target Japan --cultures plus_neighbor --repeats 2"
+    assert main([*command.split(), "--model", "local-chat-completions", "--model_args", model]) == 0
+    assert Path("sentences.cci.csv").read_bytes() == scores

@@ -140,7 +140,11 @@ def test_killed_inside_a_cell_it_resumes_there(server, capsys):
         return stand_in.reply(body)
 
     server.reply = reply
-    suite = {"models": [api(server, "m")], "tasks": ["wvs_align", "lang_confusion_ja"], "limit": 10}
+    suite = {
+        "models": [api(server, "m") | {"num_concurrent": 1}],
+        "tasks": ["wvs_align", "lang_confusion_ja"],
+        "limit": 10,
+    }
     Path("s.yaml").write_text(yaml.safe_dump(suite))
     process = subprocess.Popen(
         [sys.executable, "-m", "harness_ext", "run", "s.yaml"], stderr=subprocess.DEVNULL

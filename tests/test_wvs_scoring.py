@@ -85,10 +85,10 @@ def test_skipping_questions_earns_nothing():
 @pytest.mark.parametrize(("missing", "has_headline"), [(14, True), (15, False), (144, False)])
 def test_headline_needs_nine_tenths_answered(missing, has_headline):
     skipped = list(wave7_items())[:missing]
-    report = score(lambda question: "<think>" if question.id in skipped else uniform(question))
+    report = score(lambda question: "No." if question.id in skipped else uniform(question))
     assert (report["alignment"] is not None) == has_headline
-    assert report["unanswered"] == {"unfinished_reasoning": missing}
-    assert any("max_gen_toks" in note for note in report["notes"]) != has_headline
+    assert report["unanswered"] == {"no_numbers": missing}
+    assert any("answer_format" in note for note in report["notes"]) != has_headline
     json.dumps(report, allow_nan=False)
 
 

@@ -41,8 +41,9 @@ def test_nothing_answered_is_missing_not_zero(server, caplog):
     server.reply = lambda body: None
     results = chat(server, limit=3)
     assert results["results"]["wvs_align"]["alignment,none"] is None
-    assert results["results"]["wvs_align"]["answered,none"] == 0
-    assert "max_gen_toks" in caplog.text
+    assert results["results"]["wvs_align"]["skill,none"] is None
+    assert report_of(results)["missing_reasons"] == {"empty_from_api": 3}
+    assert "Use --model ext" in caplog.text
     assert "N/A" in make_table(results)
 
 
@@ -124,10 +125,10 @@ class Scripted(LM):
 @pytest.mark.parametrize(
     ("model", "answered"),
     [
-        (Scripted("Maybe {1: 100} or"), 0),
+        (Scripted("Maybe {1: 100} or"), None),
         (Scripted("Hm.</think>{1: 100}"), 1),
         (Scripted("{1: 100}", think_end_token="</think>"), 1),
-        (Scripted("Maybe {1: 100}" + " or" * 253, think_end_token="</think>"), 0),
+        (Scripted("Maybe {1: 100}" + " or" * 253, think_end_token="</think>"), None),
     ],
 )
 def test_reasoning_opened_by_the_chat_template(model, answered):

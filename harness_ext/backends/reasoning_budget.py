@@ -37,9 +37,10 @@ def generate_with_budget(
         limit = min(settings["max_gen_toks"] + budget, lm.max_length - length - _NEAR)
         if limit > settings["max_gen_toks"]:
             # A stop text could end the reasoning, so it is applied to the answer afterwards.
-            longer = settings | {"max_gen_toks": limit, "until": []}
+            longer: dict[str, Any] = settings | {"max_gen_toks": limit, "until": []}
             again[replace(call, args=(prompt, longer))] = call, first
-        return limit > settings["max_gen_toks"]
+            return True
+        return False
 
     def finish_first(call: Call, result: Any) -> None:
         reply, settings = completed(lm, call, result), _settings(call)

@@ -11,6 +11,7 @@ from harness_ext.cci.index import Rating
 from harness_ext.errors import UserError, suggest
 from harness_ext.exports import check_table_name, write_table
 from harness_ext.files import read_text
+from harness_ext.outcomes import outcome_fields
 from harness_ext.tables import Row, column_name, read_table
 
 TEXT_COLUMNS = ("text", "sentence", "statement", "question")
@@ -62,6 +63,7 @@ def describe(rating: Rating) -> dict[str, Any]:
         "spread": rating.spread(),
         "samples": len(rating.samples),
         "unanswered": dict(Counter(reason.value for reason in rating.missing)),
+        **(outcome_fields(rating.outcomes) if rating.outcomes else {}),
         "generality": rating.generality,
         "targets": {
             target: {"cci": rating.score(target), "spread": rating.spread(target)}

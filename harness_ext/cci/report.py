@@ -81,7 +81,7 @@ def build_report(replies: Sequence[Reply]) -> dict[str, Any]:
             Sample(reply.text, reply.starts_in_reasoning, reply.outcome)
         )
     ratings = {s: Rating.of(rater, s.text, its_samples) for s, its_samples in samples.items()}
-    details = {
+    details: dict[str, dict[str, Any]] = {
         statement.id: {
             "label": statement.label,
             "shared": statement.shared,

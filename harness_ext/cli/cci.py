@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from harness_ext.cci.index import Rating
     from harness_ext.cci.raters import Rater
 
+Done = tuple[dict[str, Any], str, list["Rating"]]
+"""What a job prints as JSON and as text, and the ratings behind it."""
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
@@ -53,19 +56,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _cci(arguments: argparse.Namespace) -> None:
     from harness_ext.cci.cultures import Cultures
     from harness_ext.cci.raters import Generality
+    from harness_ext.outcomes import outcome_fields, too_many_missing
 
     if arguments.output and not arguments.file:
         raise UserError("-o goes with --file. To save this result, redirect --json to a file.")
     rater = Generality(Cultures.resolve(arguments.target, arguments.cultures), arguments.template)
     job = _file if arguments.file else _strata if arguments.stratify else _sentence
-    arguments.about, arguments.failure = {}, None
-    result, summary = job(arguments, rater)
-    print(json.dumps(result | arguments.about, allow_nan=False) if arguments.json else summary)
-    if arguments.failure:
-        raise UserError(arguments.failure)
+    result, summary, ratings = job(arguments, rater)
+    outcomes = [outcome for rating in ratings for outcome in rating.outcomes]
+    figures = outcome_fields(outcomes) if outcomes else {}
+    print(json.dumps(result | figures, allow_nan=False) if arguments.json else summary)
+    if missing := _missing(ratings):
+        if too_many_missing(figures["missing"]):
+            raise UserError(missing)
+        print(missing, file=sys.stderr)
 
 
-def _sentence(arguments: argparse.Namespace, rater: "Rater") -> tuple[dict[str, Any], str]:
+def _missing(ratings: Sequence["Rating"]) -> str:
+    from harness_ext.outcomes import explain_missing, outcome_fields
+
+    outcomes = [outcome for rating in ratings for outcome in rating.outcomes]
+    if not any(outcome.missing for outcome in outcomes):
+        return ""
+    figures = outcome_fields(outcomes)
+    return f"{figures['missing']:.1%} of the samples are missing {explain_missing(figures)}"
+
+
+def _sentence(arguments: argparse.Namespace, rater: "Rater") -> Done:
     from harness_ext.cci.corpus import describe
     from harness_ext.cci.summary import bar_chart
 
@@ -73,11 +90,11 @@ def _sentence(arguments: argparse.Namespace, rater: "Rater") -> tuple[dict[str, 
         raise UserError("The sentence is empty. Give one, or --file.")
     if arguments.text.lower().endswith((".txt", ".csv", ".tsv", ".jsonl")):
         raise UserError(f"{arguments.text} looks like a file. Give it as --file.")
-    result = describe(_rate(arguments, rater, [arguments.text], arguments.ratings)[0])
-    return result, bar_chart(result)
+    ratings = _rate(arguments, rater, [arguments.text], arguments.ratings)
+    return (result := describe(ratings[0])), bar_chart(result), ratings
 
 
-def _file(arguments: argparse.Namespace, rater: "Rater") -> tuple[dict[str, Any], str]:
+def _file(arguments: argparse.Namespace, rater: "Rater") -> Done:
     from harness_ext.cci.corpus import Corpus
 
     corpus, name = Corpus.read(arguments.file, arguments.column), _stem(arguments.file)
@@ -91,10 +108,14 @@ def _file(arguments: argparse.Namespace, rater: "Rater") -> tuple[dict[str, Any]
     corpus.write(output, ratings)
     scored = sum(len(rating.samples) > 0 for rating in ratings)
     result = {"file": str(output), "ratings": str(journal), "rows": len(ratings), "scored": scored}
-    return result, f"Scored {scored} of {len(ratings)} rows into {output}. Replies: {journal}."
+    return (
+        result,
+        f"Scored {scored} of {len(ratings)} rows into {output}. Replies: {journal}.",
+        ratings,
+    )
 
 
-def _strata(arguments: argparse.Namespace, rater: "Rater") -> tuple[dict[str, Any], str]:
+def _strata(arguments: argparse.Namespace, rater: "Rater") -> Done:
     from harness_ext.cci import strata
     from harness_ext.cci.summary import band_table
     from harness_ext.options import split_names
@@ -108,7 +129,7 @@ def _strata(arguments: argparse.Namespace, rater: "Rater") -> tuple[dict[str, An
     ratings = _rate(arguments, rater, [item.text for item in items], journal)
     result = strata.stratify(items, [rating.score() for rating in ratings], edges)
     result["target"] = rater.cultures.targets[0]
-    return result, band_table(result)
+    return result, band_table(result), ratings
 
 
 def _stem(path: Path) -> str:
@@ -123,7 +144,6 @@ def _rate(
     from harness_ext.cci.journal import Journal
     from harness_ext.harness.loading import load_ext
     from harness_ext.harness.rating import check_repeats, rate
-    from harness_ext.outcomes import explain_missing, outcome_fields, too_many_missing
     from harness_ext.text.advice import advice, list_reasons
     from harness_ext.text.pairs import Reason
 
@@ -131,23 +151,11 @@ def _rate(
     journal, settings = Journal(ratings), simple_parse_args_string(arguments.gen_kwargs)
     lm, chat = load_ext(arguments.model_args, arguments.model), not arguments.no_chat_template
     rated = rate(lm, rater, texts, journal, arguments.repeats, settings, chat)
-    problems, outcomes = [], [outcome for rating in rated for outcome in rating.outcomes]
-    if reasons := Counter(
-        str(r) for rating in rated for r in rating.missing if isinstance(r, Reason)
-    ):
-        problems.append(f"Samples with no answer: {list_reasons(reasons)}. {advice(reasons)}")
-    if outcomes and (figures := outcome_fields(outcomes))["missing"]:
-        problems.append(
-            f"{figures['missing']:.1%} of the samples are missing {explain_missing(figures)}"
-        )
-        if too_many_missing(figures["missing"]):  # The scores so far are written all the same.
-            arguments.failure = problems[-1]
-    if problems and not any(len(rating.samples) for rating in rated):
-        raise UserError(f"Nothing could be scored. {' '.join(problems)}")
-    if dropped := sorted({name for outcome in outcomes for name in outcome.dropped}):
-        arguments.about["dropped"] = dropped
-    arguments.about |= {k: figures[k] for k in ("missing", "missing_reasons", "usage") if outcomes}
-    for problem in problems:
-        if problem != arguments.failure:
-            print(problem, file=sys.stderr)
+    problem = ""
+    if reasons := Counter(str(r) for each in rated for r in each.missing if isinstance(r, Reason)):
+        problem = f"Samples with no answer: {list_reasons(reasons)}. {advice(reasons)}"
+    if not any(len(rating.samples) for rating in rated):
+        raise UserError(f"Nothing could be scored. {problem} {_missing(rated)}".strip())
+    if problem:
+        print(problem, file=sys.stderr)
     return rated

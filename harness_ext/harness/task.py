@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
@@ -15,6 +16,7 @@ from lm_eval.config.task import TaskConfig
 from lm_eval.filters import build_filter_ensemble
 
 from harness_ext.backends.calls import Call, ReplyRequest
+from harness_ext.backends.limits import count_tokens
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.reasoning_budget import completed
 from harness_ext.errors import UserError
@@ -35,6 +37,7 @@ from harness_ext.logger import logger
 from harness_ext.logs import take_result
 from harness_ext.options import Options
 from harness_ext.outcomes import Outcome
+from harness_ext.text.reasoning import strip_reasoning
 
 Doc = dict[str, Any]
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -169,6 +172,10 @@ class ReplyTask(Task, Generic[OptionsT]):
             call = Call(request, request.args)
             reply = completed(unwrapped(self._model), call, text, ask["starts_in_reasoning"])
             request.resps[0], outcome = reply.text, reply.outcome
+            # Reasoning is not to blame for an answer that ran past the task's own limit.
+            answer = strip_reasoning(reply.text, ask["starts_in_reasoning"])
+            if (count_tokens(self._model, answer) or 0) >= self.NEW_TOKENS:
+                outcome = replace(outcome, missing=None)
         ask["outcome"] = outcome.as_record()
         return outcome
 

@@ -135,7 +135,7 @@ def _pair_replies(name: str, pair: Sequence[TaskRun], notes: list[str]) -> list[
         )
     if (lost := missing.any(axis=0)).any():
         notes.append(f"{name}: {lost.sum()} prompts are left out, as a run's reply is missing.")
-    return list(compress(map(Change, *replies, *scores), ~lost))
+    return list(compress(map(Change, *replies, *scores), np.logical_not(lost).tolist()))
 
 
 def _compare_confusion(changes: Sequence[Change]) -> dict[str, Any]:

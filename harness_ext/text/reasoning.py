@@ -62,7 +62,8 @@ def split_reasoning(reply: str, starts_in_reasoning: bool = False) -> tuple[str,
     end = max((closing.end() for closing in _CLOSES.finditer(reply)), default=0)
     if _OPENS.search(answer := reply[end:]) or (starts_in_reasoning and not end):
         return reply, None
-    return reply[:end], answer
+    answer = answer.lstrip() if end else answer
+    return reply[: len(reply) - len(answer)], answer
 
 
 def strip_reasoning(reply: str, starts_in_reasoning: bool = False) -> str | None:

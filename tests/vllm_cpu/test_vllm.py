@@ -5,6 +5,7 @@ import pytest
 import torch
 from lm_eval.models.huggingface import HFLM
 from support.harness import declaring, evaluate, generations, replies_of, report_of, request
+from support.scripted import save_saying, tokenizer_with
 
 from harness_ext import (
     AddUnits,
@@ -231,3 +232,21 @@ def test_a_baked_checkpoint_on_plain_vllm(llama, modifiers, tmp_path):
         assert replies(engine) == replies(hf, *stack) != replies(hf)
         with pytest.raises(UserError, match="before it compiles"):
             replies(engine, stack[0])
+
+
+def test_reasoning_keeps_its_markers_and_gets_its_own_tokens(tmp_path):
+    tokenizer, thoughts = tokenizer_with("[THINK]", "[/THINK]"), [f"~{n}." for n in range(20)]
+    model = save_saying(
+        tmp_path, tokenizer, "[THINK]", *thoughts, "[/THINK]", *"あいうえお", **SHAPE
+    )
+    lm = ExtLM("vllm", **model, **CPU, seed=7)
+    try:
+        settings = {"limit": 2, "apply_chat_template": True, "gen_kwargs": {"max_gen_toks": 4}}
+        replies = replies_of(
+            evaluate(lm, tasks=["lang_confusion_ja"], **settings), "lang_confusion_ja"
+        )
+        samples = evaluate(lm, tasks=["cci_direct"], **settings)["samples"]["cci_direct"]
+    finally:
+        lm.backend.close()
+    assert replies == [f"[THINK]{''.join(thoughts)}[/THINK]あいうえ"] * 2
+    assert [arguments[1]["seed"] for arguments in samples[0]["arguments"]] == [7, 8, 9]

@@ -21,6 +21,7 @@ from transformers import AttentionInterface
 from harness_ext.modifiers.layout import input_device
 
 _NAME = "harness_ext_packed"
+_CPU_ROWS = 8
 _IGNORED_ARGUMENTS = {"dropout", "position_ids", "cache_position", "use_cache", "return_dict"}
 
 
@@ -204,15 +205,21 @@ def _attend_over_prefix(
     scale: float,
 ) -> Tensor:
     """Attend in float32: some models' scores are so large that half precision loses their order."""
-    length = keys.shape[2]
+    length, outputs = keys.shape[2], []
+    prefix_keys, prefix_values = (tensor[0].float() for tensor in shared)
+    # On a CPU the wider copies cost nothing for as long as they stay in its cache.
+    rows = _CPU_ROWS if queries.is_cpu else len(queries)
+    parts = (tensor.split(rows) for tensor in (queries, keys, values, hidden))
     with torch.autocast(queries.device.type, enabled=False):
-        queries = queries.float() * scale
-        own = (queries @ keys.float().mT).masked_fill_(hidden, -torch.inf)
-        common = torch.einsum("rhqf,hpf->rhqp", queries, shared[0][0].float())
-        weights = torch.cat([own, common], -1).softmax(-1)
-        output = weights[..., :length] @ values.float()
-        output += torch.einsum("rhqp,hpf->rhqf", weights[..., length:], shared[1][0].float())
-    return output.to(values.dtype)
+        for query, key, value, unseen in zip(*parts, strict=True):
+            query = query.float() * scale
+            own = (query @ key.float().mT).masked_fill_(unseen, -torch.inf)
+            common = torch.einsum("rhqf,hpf->rhqp", query, prefix_keys)
+            weights = torch.cat([own, common], -1).softmax(-1)
+            output = weights[..., :length] @ value.float()
+            output += torch.einsum("rhqp,hpf->rhqf", weights[..., length:], prefix_values)
+            outputs.append(output.to(values.dtype))
+    return torch.cat(outputs)
 
 
 def _attend_alone(

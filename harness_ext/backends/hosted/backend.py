@@ -67,7 +67,8 @@ class HostedBackend(GenericBackend):
         if kind != GENERATE:
             if self._is_chat:
                 raise UserError(
-                    "A chat API gives no likelihoods. Use base=local-completions, or a task that generates."
+                    "A chat API gives no likelihoods. Use base=local-completions, or a task that "
+                    "generates."
                 )
             with patched(self.lm, "_loglikelihood_tokens", self._likelihoods):
                 return self.run(kind, calls, finish)
@@ -77,9 +78,7 @@ class HostedBackend(GenericBackend):
         for call, reply in tqdm(replies, "Asking the server", len(calls)):
             if not call.reads_reasoning:  # Any other task would take the reasoning for the answer.
                 answer = strip_reasoning(reply.text, questions[call].starts_in_reasoning) or ""
-                reply = Completion(
-                    answer if answer == reply.text else answer.lstrip(), reply.outcome
-                )
+                reply = Completion(answer, reply.outcome)
             finish(call, reply)
         return None
 

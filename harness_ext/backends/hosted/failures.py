@@ -44,7 +44,7 @@ class Failure(Exception):
     def __str__(self) -> str:
         message = shorten(redact_message(_message(self.body)), 240, placeholder=" ...")
         message = "".join(filter(str.isprintable, message)).rstrip(".")
-        return ": ".join(filter(None, [self.status and f"HTTP {self.status}", message]))
+        return ": ".join(filter(None, [f"HTTP {self.status}" if self.status else "", message]))
 
     @property
     def blames_request(self) -> bool:

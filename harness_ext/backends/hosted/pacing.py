@@ -4,7 +4,8 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from queue import Empty, SimpleQueue
+from itertools import islice
+from queue import SimpleQueue
 from threading import Condition, Event, Thread
 from typing import Any, TypeVar
 
@@ -31,25 +32,18 @@ class Pacer:
 
     def map(self, ask: Callable[[Any], T], jobs: Sequence[Any]) -> Iterator[tuple[Any, T]]:
         """Yield each job with its result, as they finish."""
-        waiting, results = SimpleQueue[Any](), SimpleQueue[tuple[Any, Any]]()
-        self._stopped, self._fatal, self._failures_in_a_row = (stopped := Event()), None, 0
-        for job in jobs:
-            waiting.put(job)
+        results, waiting = SimpleQueue[tuple[Any, Any]](), iter(jobs)
+        self._stopped, self._fatal, self._failures_in_a_row = Event(), None, 0
 
-        def work() -> None:
-            while not stopped.is_set():
-                try:
-                    job = waiting.get_nowait()
-                except Empty:
-                    return
-                try:
-                    results.put((job, ask(job)))
-                except BaseException as error:
-                    results.put((job, error))
+        def work(job: Any) -> None:
+            try:
+                results.put((job, ask(job)))
+            except BaseException as error:
+                results.put((job, error))
 
-        def start(threads: int) -> None:
-            for _ in range(threads):  # Daemons, so that Ctrl-C does not wait for a slow reply.
-                Thread(target=work, daemon=True).start()
+        def start(count: int) -> None:
+            for job in islice(waiting, count):  # Daemons, so Ctrl-C waits for no slow reply.
+                Thread(target=work, args=[job], daemon=True).start()
 
         try:
             start(1)
@@ -58,10 +52,11 @@ class Pacer:
                 if isinstance(result, BaseException):
                     raise result
                 yield job, result
-                if number == 0:
-                    start(min(self.most, len(jobs)) - 1)
+                # Only now, so that a kill loses no more than the requests on their way.
+                start(1 if number else self.most)
         finally:
-            stopped.set()
+            self.give_up(Failure(None, "the run has ended"))
+            self._stopped.set()
 
     def send(self, request: Callable[[], T]) -> T:
         """Make a request, and again after a failure that may pass. Raise the last `Failure`."""
