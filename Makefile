@@ -49,6 +49,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/generation.py --task lang_confusion --limit 12 --batch_sizes 48 96
 	$(BIN)/python benchmarks/generation.py --task wvs_steer --metadata country=CHL --limit 48 --batch_sizes 16
 	$(BIN)/python benchmarks/generation.py --task cci_generality --metadata cultures=plus_neighbor --limit 32 --batch_sizes 48
+	$(BIN)/python benchmarks/hosted.py
 	$(BIN)/python benchmarks/wvs_import.py
 	$(BIN)/python benchmarks/leaderboard.py
 	$(BIN)/python benchmarks/confusion.py
