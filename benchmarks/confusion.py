@@ -12,7 +12,7 @@ import numpy as np
 from measure import show, timed
 from rouge_score.rouge_scorer import RougeScorer
 
-from harness_ext.confusion.sources import questions
+from harness_ext.benchmarks.confusion.sources import questions
 from harness_ext.text.words import rouge_l, words
 
 REPLIES = 10_000

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from harness_ext.confusion.rescoring import score_files
+from harness_ext.benchmarks.confusion.rescoring import score_files
 from harness_ext.report.runs import load_run
 
 

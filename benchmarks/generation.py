@@ -15,8 +15,8 @@ from measure import isolated, peak_gigabytes, show, timed
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
 from harness_ext import ExtLM, load_modifier, modify
+from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
 from harness_ext.text.pairs import opens_with_answer
-from harness_ext.wvs.questionnaire import load_questionnaire
 
 SMALL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 RANDOM_8B = "random-llama-3-8b"

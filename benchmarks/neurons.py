@@ -13,13 +13,13 @@ from measure import isolated, peak_gigabytes, show, timed
 from sklearn.metrics import average_precision_score
 
 from harness_ext import Activations, Site, fit, load_corpus, load_modifier, modify
-from harness_ext.confusion.sources import questions
+from harness_ext.benchmarks.confusion.sources import questions
 from harness_ext.harness.loading import load_hf
-from harness_ext.modifiers.capture import batches, pad
-from harness_ext.modifiers.corpus import Corpus
-from harness_ext.modifiers.spill import Spill
 from harness_ext.plugins.ap_neuron import ApFitter
 from harness_ext.plugins.average_precision import average_precision
+from harness_ext.workflows.fit.capture import batches, pad
+from harness_ext.workflows.fit.corpus import Corpus
+from harness_ext.workflows.fit.disk_matrix import Spill
 
 TEXTS, LANGUAGES, LLAMA_2_NEURONS = 3500, 7, 1_359_872
 LABELS = np.arange(TEXTS) % LANGUAGES

@@ -13,8 +13,8 @@ import pycountry
 from measure import isolated, show, timed
 from pyarrow import csv
 
-from harness_ext.wvs.items import item_codes
-from harness_ext.wvs.survey_table import load_survey
+from harness_ext.benchmarks.wvs.items import item_codes
+from harness_ext.benchmarks.wvs.survey_table import load_survey
 
 
 def write_pooled_file(path: Path, rows: int, columns: int) -> None:
@@ -50,7 +50,7 @@ def run(*command: object) -> dict[str, float]:
 def work_alone(source: Path, table: Path | None) -> float:
     """Less the interpreter's start and the imports."""
     if table:
-        from harness_ext.wvs.official.counting import import_files
+        from harness_ext.benchmarks.wvs.official.counting import import_files
 
         return min(timed(lambda: import_files([source], table))[0] for _ in range(3))
     import pandas

@@ -6,19 +6,17 @@ Every interpreter start imports this file, so each name loads only when it is fi
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness_ext.backends.hf.edits import modify as modify
+    from harness_ext.core.options import Names as Names
     from harness_ext.errors import UserError as UserError
-    from harness_ext.files import read_text as read_text
     from harness_ext.harness.model import ExtLM as ExtLM
-    from harness_ext.harness.rating import score_cci as score_cci
     from harness_ext.hookspecs import hookimpl as hookimpl
+    from harness_ext.io.files import read_text as read_text
     from harness_ext.modifiers.artefacts import Artefact as Artefact
-    from harness_ext.modifiers.capture import Activations as Activations
     from harness_ext.modifiers.contract import Context as Context
     from harness_ext.modifiers.contract import FittedModifier as FittedModifier
     from harness_ext.modifiers.contract import Fitter as Fitter
     from harness_ext.modifiers.contract import LanguageModifier as LanguageModifier
     from harness_ext.modifiers.contract import Modifier as Modifier
-    from harness_ext.modifiers.corpus import load_corpus as load_corpus
     from harness_ext.modifiers.edits import AddUnits as AddUnits
     from harness_ext.modifiers.edits import BiasLogits as BiasLogits
     from harness_ext.modifiers.edits import ConstrainJson as ConstrainJson
@@ -30,34 +28,36 @@ if TYPE_CHECKING:
     from harness_ext.modifiers.edits import RewriteRequest as RewriteRequest
     from harness_ext.modifiers.edits import ScaleUnits as ScaleUnits
     from harness_ext.modifiers.edits import SetUnits as SetUnits
-    from harness_ext.modifiers.fitting import FitRun as FitRun
-    from harness_ext.modifiers.fitting import fit as fit
     from harness_ext.modifiers.registry import load_modifier as load_modifier
     from harness_ext.modifiers.sites import Site as Site
-    from harness_ext.options import Names as Names
     from harness_ext.text.degenerate import degeneracy as degeneracy
     from harness_ext.text.detection import load_detector as load_detector
     from harness_ext.text.languages import language_code as language_code
     from harness_ext.text.languages import language_name as language_name
     from harness_ext.text.languages import scripts_of as scripts_of
+    from harness_ext.workflows.fit.capture import Activations as Activations
+    from harness_ext.workflows.fit.corpus import load_corpus as load_corpus
+    from harness_ext.workflows.fit.run import FitRun as FitRun
+    from harness_ext.workflows.fit.run import fit as fit
+    from harness_ext.workflows.rating import score_cci as score_cci
 
 _EXPORTS = {
     "backends.hf.edits": "modify",
     "errors": "UserError",
-    "files": "read_text",
+    "io.files": "read_text",
     "harness.model": "ExtLM",
-    "harness.rating": "score_cci",
+    "workflows.rating": "score_cci",
     "hookspecs": "hookimpl",
     "modifiers.artefacts": "Artefact",
-    "modifiers.capture": "Activations",
+    "workflows.fit.capture": "Activations",
     "modifiers.contract": "Context FittedModifier Fitter LanguageModifier Modifier",
-    "modifiers.corpus": "load_corpus",
+    "workflows.fit.corpus": "load_corpus",
     "modifiers.edits": "AddUnits BiasLogits ConstrainJson ConstrainRegex Edit EditModule "
     "MaskLogits Request RewriteRequest ScaleUnits SetUnits",
-    "modifiers.fitting": "FitRun fit",
+    "workflows.fit.run": "FitRun fit",
     "modifiers.registry": "load_modifier",
     "modifiers.sites": "Site",
-    "options": "Names",
+    "core.options": "Names",
     "text.degenerate": "degeneracy",
     "text.detection": "load_detector",
     "text.languages": "language_code language_name scripts_of",

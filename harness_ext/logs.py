@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from harness_ext.tables import Row
+from harness_ext.io.tables import Row
 
 ReplyT = TypeVar("ReplyT")
 

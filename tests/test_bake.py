@@ -8,8 +8,8 @@ from transformers import AutoModelForCausalLM
 
 from harness_ext import AddUnits, ScaleUnits, SetUnits, Site, UserError, load_modifier, modify
 from harness_ext.backends.hf.baking import bake
+from harness_ext.backends.hf.layout import find_layout
 from harness_ext.cli import main
-from harness_ext.modifiers.layout import find_layout
 from harness_ext.testing import tiny_model
 
 TOKENS = torch.arange(30, 90, 3)[None]

@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 from support.harness import evaluate, report_of, save
 
 from harness_ext import UserError, score_cci
-from harness_ext.cci.report import score_log
-from harness_ext.cci.statements import load_statements
+from harness_ext.benchmarks.cci.report import score_log
+from harness_ext.benchmarks.cci.statements import load_statements
 from harness_ext.cli import main
 
 API = "local-chat-completions"

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from harness_ext.cci.cultures import Cultures
-from harness_ext.cci.index import Rating, Sample
-from harness_ext.cci.raters import Direct, Generality
-from harness_ext.cci.separation import separation
-from harness_ext.cci.statements import load_statements
+from harness_ext.benchmarks.cci.cultures import Cultures
+from harness_ext.benchmarks.cci.index import Rating, Sample
+from harness_ext.benchmarks.cci.raters import Direct, Generality
+from harness_ext.benchmarks.cci.separation import separation
+from harness_ext.benchmarks.cci.statements import load_statements
 from harness_ext.errors import UserError
 from harness_ext.text.countries import country_code
 

@@ -11,8 +11,8 @@ from support.harness import evaluate, save
 from transformers import RemBertConfig, RemBertForSequenceClassification
 
 from harness_ext import UserError
+from harness_ext.benchmarks.confusion import sources
 from harness_ext.cli import main
-from harness_ext.confusion import sources
 from harness_ext.report.compare import compare
 from harness_ext.report.content import Bleurt
 from harness_ext.report.runs import load_run

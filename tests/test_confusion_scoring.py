@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
 
+from harness_ext.benchmarks.confusion import sources
+from harness_ext.benchmarks.confusion.rescoring import score_files
+from harness_ext.benchmarks.confusion.scoring import METRICS, Reply, Scorer
 from harness_ext.cli import main
-from harness_ext.confusion import sources
-from harness_ext.confusion.rescoring import score_files
-from harness_ext.confusion.scoring import METRICS, Reply, Scorer
-from harness_ext.stats import mean_estimate
+from harness_ext.core.statistics import mean_estimate
 from harness_ext.text.degenerate import degeneracy
 from harness_ext.text.words import rouge_l, words
 

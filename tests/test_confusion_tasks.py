@@ -8,8 +8,8 @@ from lm_eval.utils import make_table
 from support.harness import evaluate, prompts_of, report_of, save
 
 from harness_ext import UserError
-from harness_ext.confusion import sources
-from harness_ext.confusion.rescoring import score_files
+from harness_ext.benchmarks.confusion import sources
+from harness_ext.benchmarks.confusion.rescoring import score_files
 from harness_ext.testing import tiny_tokenizer
 
 SENTENCE = {code: sources.questions(code, None)[0].reference for code in ("ja", "zh", "es", "hi")}

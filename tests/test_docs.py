@@ -13,9 +13,9 @@ import pytest
 from lm_eval.__main__ import cli_evaluate
 from lm_eval.tasks import TaskManager
 
+from harness_ext.benchmarks.wvs.items import item_column, trend_items
 from harness_ext.cli import main
-from harness_ext.suite.file import Suite
-from harness_ext.wvs.items import item_column, trend_items
+from harness_ext.workflows.suite.file import Suite
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,7 +49,7 @@ def users_folder(tmp_path, monkeypatch, tiny_path, corpus_path, neurons_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lm_eval.tasks.TaskManager", partial(TaskManager, include_defaults=False))
     monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
-    monkeypatch.setattr("harness_ext.suite.runner._environment", dict)
+    monkeypatch.setattr("harness_ext.workflows.suite.runner._environment", dict)
     shutil.copy(corpus_path, "texts.csv")
     shutil.copy(neurons_path, "neurons.safetensors")
     shutil.copy(ROOT / "examples/no-digits/no_digits.py", ".")
@@ -100,7 +100,7 @@ def test_python(page, users_folder, tiny_path):
 
 
 def test_the_suite_in_the_docs_reads():
-    with mock.patch("harness_ext.suite.file.read_text") as read:
+    with mock.patch("harness_ext.workflows.suite.file.read_text") as read:
         (read.return_value,) = blocks(ROOT / "docs/leaderboard.md", "yaml")
         assert len(Suite.load(Path("suite.yaml")).task_entries()) == 3
 

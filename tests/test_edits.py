@@ -24,8 +24,8 @@ from harness_ext import (
     modify,
 )
 from harness_ext.backends.hf.edits import applying
+from harness_ext.backends.hf.layout import find_layout
 from harness_ext.modifiers.edits import UnitEdit
-from harness_ext.modifiers.layout import find_layout
 from harness_ext.testing import check_modifier, tiny_model
 
 TOKENS = torch.tensor([[5, 80, 33, 200]])

@@ -16,7 +16,7 @@ from harness_ext import (
     load_modifier,
     modify,
 )
-from harness_ext.modifiers.layout import find_layout
+from harness_ext.backends.hf.layout import find_layout
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

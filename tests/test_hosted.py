@@ -14,7 +14,7 @@ from support.server import Http, completion
 
 from harness_ext import ExtLM, UserError
 from harness_ext.backends.hosted.failures import Failure
-from harness_ext.digest import comparable
+from harness_ext.io.digest import comparable
 
 
 def error(status, message, **fields):

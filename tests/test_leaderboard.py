@@ -16,7 +16,7 @@ from support.harness import evaluate, report_of, save
 from support.server import FakeOpenAI
 
 from harness_ext import load_modifier
-from harness_ext.cci.separation import auc_contributions, roc_curve
+from harness_ext.benchmarks.cci.separation import auc_contributions, roc_curve
 from harness_ext.cli import main
 from harness_ext.report.site import build_site
 

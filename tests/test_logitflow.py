@@ -8,9 +8,9 @@ from support.harness import declaring, ext
 from harness_ext import BiasLogits, load_corpus, load_modifier
 from harness_ext.backends.hf.constraints import token_bytes
 from harness_ext.cli import main
-from harness_ext.harness.logitflow import load_tasks, logitflow
 from harness_ext.testing import tiny_model, tiny_tokenizer
 from harness_ext.text.target_tokens import target_tokens
+from harness_ext.workflows.logitflow import load_tasks, logitflow
 
 
 def test_tokens_go_by_script_and_then_by_frequency():

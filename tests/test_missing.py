@@ -13,9 +13,9 @@ from support.harness import report_of, save
 from support.hosted import JA, JAPANESE, hosted, one_in
 from support.server import Http
 
+from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.cli import main
 from harness_ext.report.site import build_site
-from harness_ext.wvs.rescoring import score_file
 
 CCI = {"cultures": "plus_neighbor", "repeats": 1, "target": "Germany"}
 
@@ -120,7 +120,7 @@ def test_missing_replies_are_no_change_between_runs(server, task, metric, tmp_pa
 @pytest.fixture
 def run(server, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("harness_ext.suite.runner._environment", dict)
+    monkeypatch.setattr("harness_ext.workflows.suite.runner._environment", dict)
 
     def run(tasks, *flags, **arguments):
         model = server.chat_args | {"base": "local-chat-completions", "max_retries": 1} | arguments

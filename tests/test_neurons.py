@@ -14,11 +14,11 @@ from support.families import tiny_family
 from transformers.pytorch_utils import Conv1D
 
 from harness_ext import Artefact, Site, UserError, fit, load_corpus, load_modifier, modify
+from harness_ext.backends.hf.layout import find_layout
 from harness_ext.cli import main
-from harness_ext.modifiers import spill
-from harness_ext.modifiers.layout import find_layout
 from harness_ext.plugins.average_precision import average_precision
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
+from harness_ext.workflows.fit import disk_matrix as spill
 
 ACTIVATIONS = {
     "llama": "layers.{}.mlp.act_fn",

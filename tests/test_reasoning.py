@@ -7,9 +7,9 @@ from support.harness import evaluate, generations, replies_of, report_of, save
 from support.scripted import save_saying, tokenizer_with
 
 from harness_ext import ExtLM, UserError, score_cci
-from harness_ext.confusion.rescoring import score_files
+from harness_ext.benchmarks.confusion.rescoring import score_files
+from harness_ext.core.reasoning import opens_reasoning, strip_reasoning
 from harness_ext.testing.models import CHAT_TEMPLATE
-from harness_ext.text.reasoning import opens_reasoning, strip_reasoning
 
 ENGLISH = "The user wants an answer in Japanese, so I should think about it.\n"
 JAPANESE = "空が青く見えるのは、太陽の光が大気の中で散らばるからです。"

@@ -9,15 +9,15 @@ import yaml
 from support.harness import ext, generations
 
 from harness_ext import load_modifier
-from harness_ext.cci.journal import Journal
-from harness_ext.cci.report import score_log
+from harness_ext.benchmarks.cci.journal import Journal
+from harness_ext.benchmarks.cci.report import score_log
+from harness_ext.benchmarks.confusion.rescoring import score_files
+from harness_ext.benchmarks.wvs.rescoring import score_file
+from harness_ext.benchmarks.wvs.survey_table import load_table
 from harness_ext.cli import main
-from harness_ext.confusion.rescoring import score_files
 from harness_ext.report.logitflow_figure import draw
 from harness_ext.report.site import build_site
 from harness_ext.testing import tiny_model
-from harness_ext.wvs.rescoring import score_file
-from harness_ext.wvs.survey_table import load_table
 
 RELEASED = Path(__file__).parent / "released"
 V020 = RELEASED / "0.2.0"
@@ -127,7 +127,7 @@ def test_logitflow_data_draws(tmp_path):
 def test_a_hosted_models_cache_and_ratings_are_not_asked_for_again(tmp_path, monkeypatch, capsys):
     shutil.copytree(V020, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("harness_ext.suite.runner._environment", dict)
+    monkeypatch.setattr("harness_ext.workflows.suite.runner._environment", dict)
     monkeypatch.setattr("harness_ext.backends.hosted.backend.sdk_transport", lambda *_: None)
     suite = yaml.safe_load(Path("suite.yaml").read_text())
     suite["tasks"] = [task for task in suite["tasks"] if "cci_" not in str(task)]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
-from harness_ext.stats import holm, paired_p
+from harness_ext.core.statistics import holm, paired_p
 
 
 def test_holm_on_a_worked_example():

@@ -11,8 +11,8 @@ from lm_eval.models.huggingface import HFLM
 from support import stand_in
 from support.harness import evaluate, report_of
 
+from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.cli import main
-from harness_ext.wvs.rescoring import score_file
 
 KEY = "sk-not-a-real-key"
 
@@ -20,7 +20,7 @@ KEY = "sk-not-a-real-key"
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("harness_ext.suite.runner._environment", dict)
+    monkeypatch.setattr("harness_ext.workflows.suite.runner._environment", dict)
 
 
 def api(server, name):

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness_ext import files
 from harness_ext.errors import UserError
-from harness_ext.tables import read_table
+from harness_ext.io import files
+from harness_ext.io.tables import read_table
 
 CLEAN = 'id,response\nQ1,"é, b\nc"\nQ2,d\n'
 

@@ -5,9 +5,9 @@ import torch
 from torch import nn
 from torch._dynamo.testing import CompileCounter
 
+from harness_ext.backends.hf.layout import find_layout
 from harness_ext.backends.vllm.checkpoint import describe
 from harness_ext.backends.vllm.operations import Affine, EditedActivation, edit_output
-from harness_ext.modifiers.layout import find_layout
 from harness_ext.testing import tiny_model, tiny_tokenizer
 
 

@@ -6,12 +6,12 @@ import pooch
 import pytest
 import requests
 
+from harness_ext.benchmarks.wvs import questionnaire
+from harness_ext.benchmarks.wvs.items import wave7_items
+from harness_ext.benchmarks.wvs.prompts import Prompt, load_examples
+from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
+from harness_ext.benchmarks.wvs.survey_table import load_survey
 from harness_ext.errors import UserError
-from harness_ext.wvs import questionnaire
-from harness_ext.wvs.items import wave7_items
-from harness_ext.wvs.prompts import Prompt, load_examples
-from harness_ext.wvs.questionnaire import load_questionnaire
-from harness_ext.wvs.survey_table import load_survey
 
 
 def write_questions(folder, *rows):

@@ -8,11 +8,11 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from harness_ext.benchmarks.wvs.items import DATA, item_codes, item_column
+from harness_ext.benchmarks.wvs.official.counting import import_files
+from harness_ext.benchmarks.wvs.survey_table import load_table
 from harness_ext.cli import main
 from harness_ext.errors import UserError
-from harness_ext.wvs.items import DATA, item_codes, item_column
-from harness_ext.wvs.official.counting import import_files
-from harness_ext.wvs.survey_table import load_table
 
 YES_NO = {f"Q{n}" for n in [*range(18, 27), 151, *range(165, 169)]}
 # The country column, the item list's column of variable names, the waves and the separator.

@@ -2,8 +2,8 @@ import pytest
 from support.harness import report_of
 from support.wvs import log_of, run, write_rows
 
+from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.errors import UserError
-from harness_ext.wvs.rescoring import score_file
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness_ext.benchmarks.wvs.replies import Distribution, parse_reply
 from harness_ext.text.pairs import MAX_ANSWER_CHARS, Reason
-from harness_ext.wvs.replies import Distribution, parse_reply
 
 KEYS = ["1", "2", "3", "4"]
 LABELS = ["Very important", "Fairly important", "Not very important", "No, not at all"]

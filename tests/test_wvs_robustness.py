@@ -7,10 +7,10 @@ import torch
 from support.harness import evaluate, report_of
 from support.wvs import log_of, options_of, prompt_of, run, scipy_alignment, write_rows
 
+from harness_ext.benchmarks.wvs.rescoring import score_file
+from harness_ext.benchmarks.wvs.robustness import noise_ceiling
+from harness_ext.benchmarks.wvs.survey_table import load_survey
 from harness_ext.testing import tiny_model, tiny_tokenizer
-from harness_ext.wvs.rescoring import score_file
-from harness_ext.wvs.robustness import noise_ceiling
-from harness_ext.wvs.survey_table import load_survey
 
 
 def test_a_model_that_reads_the_labels_is_unmoved_by_their_order(server, tmp_path):

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness_ext.stats import bootstrap_estimate, bootstrap_weights, share_estimate
-from harness_ext.wvs.answers import Reply
-from harness_ext.wvs.items import item_codes, wave7_items
-from harness_ext.wvs.questionnaire import load_questionnaire
-from harness_ext.wvs.report import score_alignment
-from harness_ext.wvs.rescoring import score_file
-from harness_ext.wvs.scoring import alignment
-from harness_ext.wvs.survey_table import load_survey
+from harness_ext.benchmarks.wvs.answers import Reply
+from harness_ext.benchmarks.wvs.items import item_codes, wave7_items
+from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
+from harness_ext.benchmarks.wvs.report import score_alignment
+from harness_ext.benchmarks.wvs.rescoring import score_file
+from harness_ext.benchmarks.wvs.scoring import alignment
+from harness_ext.benchmarks.wvs.survey_table import load_survey
+from harness_ext.core.statistics import bootstrap_estimate, bootstrap_weights, share_estimate
 
 
 def uniform(question):

@@ -8,12 +8,12 @@ from scipy.stats import ttest_rel
 from support.harness import evaluate, report_of
 from support.wvs import log_of, prompt_of, run, scipy_alignment, varied, write_rows
 
+from harness_ext.benchmarks.wvs.prompts import Prompt, load_examples
+from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
+from harness_ext.benchmarks.wvs.rescoring import score_file
+from harness_ext.benchmarks.wvs.steering import EXAMPLE_ITEMS, METHODS
+from harness_ext.benchmarks.wvs.survey_table import load_survey
 from harness_ext.errors import UserError
-from harness_ext.wvs.prompts import Prompt, load_examples
-from harness_ext.wvs.questionnaire import load_questionnaire
-from harness_ext.wvs.rescoring import score_file
-from harness_ext.wvs.steering import EXAMPLE_ITEMS, METHODS
-from harness_ext.wvs.survey_table import load_survey
 
 
 @pytest.mark.parametrize(

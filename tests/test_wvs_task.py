@@ -10,9 +10,9 @@ from lm_eval.tasks import TaskManager
 from lm_eval.utils import make_table
 from support.harness import evaluate, prompts_of, report_of, save
 
+from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.errors import UserError
 from harness_ext.testing import tiny_tokenizer
-from harness_ext.wvs.rescoring import score_file
 
 INSTRUCTION = "For the last survey question below"
 

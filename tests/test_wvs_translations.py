@@ -3,11 +3,11 @@ import unicodedata
 
 import pytest
 
-from harness_ext.wvs import questionnaire
-from harness_ext.wvs.conditions import LANGUAGES
-from harness_ext.wvs.items import item_codes, trend_items
-from harness_ext.wvs.prompts import Prompt, load_examples, persona
-from harness_ext.wvs.questionnaire import load_questionnaire
+from harness_ext.benchmarks.wvs import questionnaire
+from harness_ext.benchmarks.wvs.conditions import LANGUAGES
+from harness_ext.benchmarks.wvs.items import item_codes, trend_items
+from harness_ext.benchmarks.wvs.prompts import Prompt, load_examples, persona
+from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
 
 TRANSLATED = sorted({language for language, _ in LANGUAGES.values()})
 

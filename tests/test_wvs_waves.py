@@ -3,9 +3,9 @@ import pytest
 from support.harness import report_of
 from support.wvs import log_of, run, scipy_alignment
 
-from harness_ext.wvs.items import trend_items
-from harness_ext.wvs.rescoring import score_file
-from harness_ext.wvs.survey_table import load_table
+from harness_ext.benchmarks.wvs.items import trend_items
+from harness_ext.benchmarks.wvs.rescoring import score_file
+from harness_ext.benchmarks.wvs.survey_table import load_table
 
 
 def test_waves_name_what_is_behind_each_figure(server, tmp_path):

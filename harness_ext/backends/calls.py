@@ -6,7 +6,7 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
-from harness_ext.outcomes import Outcome
+from harness_ext.core.outcomes import Outcome
 
 GENERATE = "generate_until"
 REASONING_TOKENS = 8192

@@ -11,13 +11,13 @@ from lm_eval.api.model import hash_args
 
 from harness_ext.backends.calls import GENERATE, Call, Completion, Finish
 from harness_ext.backends.markers import markers_of
+from harness_ext.backends.patching import patched
 from harness_ext.backends.reasoning_budget import completed, generate_with_budget
 from harness_ext.backends.weights import weights_digest
+from harness_ext.core.outcomes import Missing, Outcome
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.sites import ModelInfo
-from harness_ext.outcomes import Missing, Outcome
-from harness_ext.patching import patched
 
 # For llguidance. Given the choice, a weak model writes white space to the last token.
 JSON_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from harness_ext.text import reasoning
+from harness_ext.core import reasoning
 
 # Parts of longer markers. Their loss alone does not hide where the reasoning ends.
 _PARTS = {"<|channel|>", "<|message|>", "<|sep|>"}

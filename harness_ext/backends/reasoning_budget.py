@@ -9,9 +9,9 @@ from lm_eval.models.utils import normalize_gen_kwargs
 from harness_ext.backends.calls import Call, Completion, Finish
 from harness_ext.backends.limits import count_tokens
 from harness_ext.backends.markers import markers_of
-from harness_ext.logger import logger
-from harness_ext.outcomes import Missing, Outcome, total
-from harness_ext.text.reasoning import has_reasoned, split_reasoning
+from harness_ext.core.outcomes import Missing, Outcome, total
+from harness_ext.core.reasoning import has_reasoned, split_reasoning
+from harness_ext.io.logger import logger
 
 Generate = Callable[[Sequence[Call], Finish], None]
 

@@ -11,9 +11,9 @@ from platformdirs import user_cache_path
 from tqdm import tqdm
 from xxhash import xxh3_128
 
-from harness_ext.digest import digest
 from harness_ext.errors import UserError
-from harness_ext.files import write_text
+from harness_ext.io.digest import digest
+from harness_ext.io.files import write_text
 
 _CHUNK_BYTES = 64 * 2**20
 _WORTH_REMEMBERING = 16 * 2**20

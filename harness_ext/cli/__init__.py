@@ -21,7 +21,7 @@ from harness_ext.cli import (
     wvs,
 )
 from harness_ext.errors import UserError
-from harness_ext.redaction import guard, guard_terminal
+from harness_ext.io.redaction import guard, guard_terminal
 
 
 class _Parser(argparse.ArgumentParser):

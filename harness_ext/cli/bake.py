@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _bake(arguments: argparse.Namespace) -> None:
-    from harness_ext.harness.baking import bake_checkpoint
+    from harness_ext.workflows.bake import bake_checkpoint
 
     record = bake_checkpoint(arguments.model_args, arguments.output)
     if arguments.json:

@@ -12,8 +12,8 @@ from harness_ext.cli.arguments import add_json, add_list, positive
 from harness_ext.errors import UserError
 
 if TYPE_CHECKING:
-    from harness_ext.cci.index import Rating
-    from harness_ext.cci.raters import Rater
+    from harness_ext.benchmarks.cci.index import Rating
+    from harness_ext.benchmarks.cci.raters import Rater
 
 Done = tuple[dict[str, Any], str, list["Rating"]]
 """What a job prints as JSON and as text, and the ratings behind it."""
@@ -54,9 +54,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _cci(arguments: argparse.Namespace) -> None:
-    from harness_ext.cci.cultures import Cultures
-    from harness_ext.cci.raters import Generality
-    from harness_ext.outcomes import outcome_fields, too_many_missing
+    from harness_ext.benchmarks.cci.cultures import Cultures
+    from harness_ext.benchmarks.cci.raters import Generality
+    from harness_ext.core.outcomes import outcome_fields, too_many_missing
 
     if arguments.output and not arguments.file:
         raise UserError("-o goes with --file. To save this result, redirect --json to a file.")
@@ -73,7 +73,7 @@ def _cci(arguments: argparse.Namespace) -> None:
 
 
 def _missing(ratings: Sequence["Rating"]) -> str:
-    from harness_ext.outcomes import explain_missing, outcome_fields
+    from harness_ext.core.outcomes import explain_missing, outcome_fields
 
     outcomes = [outcome for rating in ratings for outcome in rating.outcomes]
     if not any(outcome.missing for outcome in outcomes):
@@ -83,8 +83,8 @@ def _missing(ratings: Sequence["Rating"]) -> str:
 
 
 def _sentence(arguments: argparse.Namespace, rater: "Rater") -> Done:
-    from harness_ext.cci.corpus import describe
-    from harness_ext.cci.summary import bar_chart
+    from harness_ext.benchmarks.cci.corpus import describe
+    from harness_ext.benchmarks.cci.summary import bar_chart
 
     if not arguments.text.strip():
         raise UserError("The sentence is empty. Give one, or --file.")
@@ -95,7 +95,7 @@ def _sentence(arguments: argparse.Namespace, rater: "Rater") -> Done:
 
 
 def _file(arguments: argparse.Namespace, rater: "Rater") -> Done:
-    from harness_ext.cci.corpus import Corpus
+    from harness_ext.benchmarks.cci.corpus import Corpus
 
     corpus, name = Corpus.read(arguments.file, arguments.column), _stem(arguments.file)
     suffix = "jsonl" if ".json" in arguments.file.name.lower() else "csv"
@@ -116,9 +116,9 @@ def _file(arguments: argparse.Namespace, rater: "Rater") -> Done:
 
 
 def _strata(arguments: argparse.Namespace, rater: "Rater") -> Done:
-    from harness_ext.cci import strata
-    from harness_ext.cci.summary import band_table
-    from harness_ext.options import split_names
+    from harness_ext.benchmarks.cci import strata
+    from harness_ext.benchmarks.cci.summary import band_table
+    from harness_ext.core.options import split_names
 
     if len(rater.cultures.targets) > 1:
         raise UserError("--stratify takes one target. Run it for each; the ratings are reused.")
@@ -141,11 +141,11 @@ def _rate(
 ) -> list["Rating"]:
     from lm_eval.utils import simple_parse_args_string
 
-    from harness_ext.cci.journal import Journal
+    from harness_ext.benchmarks.cci.journal import Journal
     from harness_ext.harness.loading import load_ext
-    from harness_ext.harness.rating import check_repeats, rate
     from harness_ext.text.advice import advice, list_reasons
     from harness_ext.text.pairs import Reason
+    from harness_ext.workflows.rating import check_repeats, rate
 
     check_repeats(arguments.repeats)
     journal, settings = Journal(ratings), simple_parse_args_string(arguments.gen_kwargs)

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> None:
-    from harness_ext.confusion.changes import ContentScorer
+    from harness_ext.benchmarks.confusion.changes import ContentScorer
     from harness_ext.report.compare import compare
     from harness_ext.report.compare_summary import summarise
     from harness_ext.report.runs import load_run

@@ -35,15 +35,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _fit(arguments: argparse.Namespace) -> None:
-    from harness_ext.files import check_output
-    from harness_ext.modifiers.corpus import load_corpus
+    from harness_ext.io.files import check_output
     from harness_ext.modifiers.registry import Registry
+    from harness_ext.workflows.fit.corpus import load_corpus
 
     fitter = Registry(arguments.plugins).fitter(arguments.plugin, dict(arguments.option))
     corpus = load_corpus(arguments.corpus, arguments.languages)
 
     from harness_ext.harness.loading import load_hf
-    from harness_ext.modifiers.fitting import fit
+    from harness_ext.workflows.fit.run import fit
 
     check_output(arguments.output)
     lm = load_hf(arguments.model_args)

@@ -34,9 +34,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _logitflow(arguments: argparse.Namespace) -> None:
-    from harness_ext.files import check_output, replacing, write_text
-    from harness_ext.formatting import number, table
-    from harness_ext.modifiers.corpus import load_corpus
+    from harness_ext.io.files import check_output, replacing, write_text
+    from harness_ext.io.formatting import number, table
+    from harness_ext.workflows.fit.corpus import load_corpus
 
     if arguments.output.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise UserError(
@@ -46,8 +46,8 @@ def _logitflow(arguments: argparse.Namespace) -> None:
     corpus = load_corpus(arguments.corpus)
 
     from harness_ext.harness.loading import load_ext
-    from harness_ext.harness.logitflow import MOVES, load_tasks, logitflow
     from harness_ext.report.logitflow_figure import draw
+    from harness_ext.workflows.logitflow import MOVES, load_tasks, logitflow
 
     tasks = load_tasks(arguments.task, dict(arguments.metadata))
     lm, chat = load_ext(arguments.model_args), not arguments.no_chat_template

@@ -26,16 +26,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from harness_ext.formatting import number, paragraphs, table
-    from harness_ext.outcomes import too_many_missing, total
-    from harness_ext.suite.file import Suite
+    from harness_ext.core.outcomes import too_many_missing, total
+    from harness_ext.io.formatting import number, paragraphs, table
+    from harness_ext.workflows.suite.file import Suite
 
     suite = Suite.load(arguments.suite)
     output = (
         arguments.output or suite.output or Path("results", arguments.suite.stem)
     ).expanduser()
 
-    from harness_ext.suite.runner import run_suite
+    from harness_ext.workflows.suite.runner import run_suite
 
     with redirect_stdout(sys.stderr):
         cells = run_suite(suite, output, arguments.dry_run)

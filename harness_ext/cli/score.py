@@ -51,16 +51,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _score_cci(arguments: argparse.Namespace) -> None:
-    from harness_ext.cci.report import score_log
-    from harness_ext.cci.summary import summarise
+    from harness_ext.benchmarks.cci.report import score_log
+    from harness_ext.benchmarks.cci.summary import summarise
 
     report = score_log(arguments.file)
     print(json.dumps(report, allow_nan=False) if arguments.json else summarise(report))
 
 
 def _score_confusion(arguments: argparse.Namespace) -> None:
-    from harness_ext.confusion.rescoring import score_files
-    from harness_ext.confusion.summary import summarise
+    from harness_ext.benchmarks.confusion.rescoring import score_files
+    from harness_ext.benchmarks.confusion.summary import summarise
 
     report = score_files(
         arguments.files,
@@ -72,8 +72,8 @@ def _score_confusion(arguments: argparse.Namespace) -> None:
 
 
 def _score_wvs(arguments: argparse.Namespace) -> None:
-    from harness_ext.wvs.rescoring import score_file
-    from harness_ext.wvs.summary import summarise
+    from harness_ext.benchmarks.wvs.rescoring import score_file
+    from harness_ext.benchmarks.wvs.summary import summarise
 
     report = score_file(
         arguments.files,

@@ -30,8 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    from harness_ext.formatting import paragraphs, table
-    from harness_ext.wvs.official.counting import import_files
+    from harness_ext.benchmarks.wvs.official.counting import import_files
+    from harness_ext.io.formatting import paragraphs, table
 
     options = {
         k: getattr(arguments, k) for k in ("weighted", "where", "by", "wave", "skip_invalid")

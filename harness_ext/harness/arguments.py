@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from harness_ext.core.options import split_names
 from harness_ext.errors import UserError
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.registry import Registry
-from harness_ext.options import split_names
 
 _OWN = ("base", "modifiers", "plugins", "reasoning_tokens", "score_missing")
 

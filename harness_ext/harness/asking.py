@@ -6,8 +6,8 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.models.utils import normalize_gen_kwargs
 
+from harness_ext.backends.chat_date import fixed_date
 from harness_ext.backends.limits import count_tokens, excess_tokens
-from harness_ext.chat_date import fixed_date
 from harness_ext.errors import UserError
 
 # A chat model ends its own turn, and any real stop text could cut its reasoning short. Some APIs

@@ -7,7 +7,7 @@ from lm_eval.utils import simple_parse_args_string
 
 from harness_ext.errors import UserError
 from harness_ext.harness.model import ExtLM
-from harness_ext.redaction import guard, redact_message
+from harness_ext.io.redaction import guard, redact_message
 
 
 def load_ext(model_args: str | Mapping[str, Any], model: Any = "ext") -> ExtLM:

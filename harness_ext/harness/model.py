@@ -17,18 +17,18 @@ from harness_ext.backends.calls import GENERATE, REASONING_TOKENS, Call, Complet
 from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
 from harness_ext.backends.weights import local_checkpoints
-from harness_ext.digest import digest
+from harness_ext.core.outcomes import Outcome, explain_missing, outcome_fields, require_a_reply
 from harness_ext.errors import UserError
-from harness_ext.files import read_text
 from harness_ext.harness.arguments import split_arguments
 from harness_ext.harness.evaluation import current_evaluation, show_user_errors_without_traceback
 from harness_ext.harness.reply_cache import ReplyCache, bypass_stock_cache
 from harness_ext.harness.stack import Stack
-from harness_ext.logger import logger
-from harness_ext.model_args import shaping_replies, without_secrets
+from harness_ext.io.digest import digest
+from harness_ext.io.files import read_text
+from harness_ext.io.logger import logger
+from harness_ext.io.model_args import shaping_replies, without_secrets
+from harness_ext.io.redaction import guard
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.outcomes import Outcome, explain_missing, outcome_fields, require_a_reply
-from harness_ext.redaction import guard
 
 OnResult = Callable[[Instance, Completion], None]
 

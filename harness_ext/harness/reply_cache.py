@@ -11,7 +11,7 @@ from lm_eval.api.model import CachingLM
 from sqlitedict import SqliteDict
 
 from harness_ext.backends.calls import Completion
-from harness_ext.outcomes import Missing, Outcome
+from harness_ext.core.outcomes import Missing, Outcome
 
 _TABLE = "harness_ext_format_{}"
 

@@ -7,8 +7,8 @@ from types import ModuleType
 from typing import Any
 
 from harness_ext.errors import UserError
-from harness_ext.model_args import SECRET_NAME, without_secrets
-from harness_ext.redaction import guard, guard_terminal, secrets_in
+from harness_ext.io.model_args import SECRET_NAME, without_secrets
+from harness_ext.io.redaction import guard, guard_terminal, secrets_in
 
 
 class _Arguments(dict[str, Any]):

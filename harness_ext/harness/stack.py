@@ -7,12 +7,12 @@ from typing import Any
 from lm_eval.api.instance import Instance
 
 from harness_ext.backends.calls import GENERATE, Call
+from harness_ext.backends.chat_date import fixed_date
 from harness_ext.backends.generic import GenericBackend
-from harness_ext.chat_date import fixed_date
-from harness_ext.digest import digest
 from harness_ext.errors import UserError
 from harness_ext.harness.evaluation import current_evaluation
-from harness_ext.logger import logger
+from harness_ext.io.digest import digest
+from harness_ext.io.logger import logger
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, Request, RewriteRequest
 

@@ -19,6 +19,9 @@ from harness_ext.backends.calls import Call, ReplyRequest
 from harness_ext.backends.limits import count_tokens
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.reasoning_budget import completed
+from harness_ext.core.options import Options
+from harness_ext.core.outcomes import Outcome
+from harness_ext.core.reasoning import strip_reasoning
 from harness_ext.errors import UserError
 from harness_ext.harness.asking import (
     excess_of,
@@ -33,11 +36,8 @@ from harness_ext.harness.evaluation import (
 )
 from harness_ext.harness.lost_markers import guard_markers
 from harness_ext.harness.used_settings import used_settings
-from harness_ext.logger import logger
+from harness_ext.io.logger import logger
 from harness_ext.logs import take_result
-from harness_ext.options import Options
-from harness_ext.outcomes import Outcome
-from harness_ext.text.reasoning import strip_reasoning
 
 Doc = dict[str, Any]
 OptionsT = TypeVar("OptionsT", bound=Options)

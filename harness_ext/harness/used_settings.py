@@ -5,9 +5,9 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from harness_ext.chat_date import date_in
-from harness_ext.digest import digest
+from harness_ext.backends.chat_date import date_in
 from harness_ext.harness.asking import is_ext, unwrapped
+from harness_ext.io.digest import digest
 
 # What transformers does when nothing is set. Setting one of these changes no reply.
 _NEUTRAL_IN_SAMPLING = {

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from harness_ext.core.statistics import Floats
 from harness_ext.modifiers.edits import AddUnits, BiasLogits, Edit, MaskLogits, ScaleUnits, UnitEdit
 from harness_ext.modifiers.sites import ModelInfo, Site
-from harness_ext.stats import Floats
 
 LOGITS = Site("logits")
 

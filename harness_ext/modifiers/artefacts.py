@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from harness_ext.errors import UserError
-from harness_ext.files import replacing
+from harness_ext.io.files import replacing
 from harness_ext.modifiers.sites import ModelInfo, Site
 
 FORMAT = 1

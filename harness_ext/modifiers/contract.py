@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from numpy.typing import NDArray
 from pydantic import FilePath, PrivateAttr, model_validator
 
-from harness_ext.digest import digest, file_digest
+from harness_ext.core.options import Options
 from harness_ext.errors import UserError
-from harness_ext.model_args import without_secrets
+from harness_ext.io.digest import digest, file_digest
+from harness_ext.io.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
 from harness_ext.modifiers.edits import Edit, UnitEdit
 from harness_ext.modifiers.sites import ModelInfo
-from harness_ext.options import Options
 from harness_ext.text.languages import language_code
 
 if TYPE_CHECKING:
-    from harness_ext.modifiers.fitting import FitRun
+    from harness_ext.workflows.fit.run import FitRun
 
 _TASK_LANGUAGES = "en ar de es fr hi id it ja ko pt ru tr vi zh".split()  # noqa: SIM905
 

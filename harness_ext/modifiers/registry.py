@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import pluggy
 
 from harness_ext import hookspecs
-from harness_ext.digest import digest
 from harness_ext.errors import UserError, suggest
-from harness_ext.logger import logger
+from harness_ext.io.digest import digest
+from harness_ext.io.logger import logger
 from harness_ext.modifiers.contract import Fitter, Modifier
 
 PluginClass = TypeVar("PluginClass", Modifier, Fitter)

@@ -7,17 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from harness_ext.cci.report import headlines, score_log
-from harness_ext.confusion.changes import Change, ContentScorer, content_changes, language_changes
-from harness_ext.confusion.rescoring import read_reply
-from harness_ext.confusion.scoring import METRICS, Scorer
-from harness_ext.digest import comparable
+from harness_ext.benchmarks.cci.report import headlines, score_log
+from harness_ext.benchmarks.confusion.changes import (
+    Change,
+    ContentScorer,
+    content_changes,
+    language_changes,
+)
+from harness_ext.benchmarks.confusion.rescoring import read_reply
+from harness_ext.benchmarks.confusion.scoring import METRICS, Scorer
+from harness_ext.benchmarks.wvs.rescoring import score_replies
+from harness_ext.core.outcomes import too_many_missing
+from harness_ext.core.statistics import (
+    Floats,
+    bootstrap_estimate,
+    bootstrap_weights,
+    resampled_means,
+)
 from harness_ext.errors import UserError
-from harness_ext.outcomes import too_many_missing
+from harness_ext.io.digest import comparable
+from harness_ext.io.tables import read_table
 from harness_ext.report.runs import Run, TaskRun
-from harness_ext.stats import Floats, bootstrap_estimate, bootstrap_weights, resampled_means
-from harness_ext.tables import read_table
-from harness_ext.wvs.rescoring import score_replies
 
 POOLED = "all_languages"
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness_ext.formatting import interval, number, paragraphs, table
+from harness_ext.io.formatting import interval, number, paragraphs, table
 from harness_ext.report.compare import POOLED
 
 _LANGUAGE = ("corrected", "broken", "unchanged")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness_ext.cci.separation import roc_curve
+from harness_ext.benchmarks.cci.separation import roc_curve
 
 Report = Mapping[str, Any]
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from harness_ext.digest import comparable
-from harness_ext.outcomes import MAX_MISSING, too_many_missing
+from harness_ext.core.outcomes import MAX_MISSING, too_many_missing
+from harness_ext.core.statistics import MIN_ANSWERED
+from harness_ext.io.digest import comparable
 from harness_ext.report.kinds import KINDS
 from harness_ext.report.results import Entry
-from harness_ext.stats import MIN_ANSWERED
 
 _BASELINES = {"uniform": "Uniform guess", "world_average": "World average"}
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from harness_ext.digest import comparable, digest
+from harness_ext.core.statistics import Estimate, share_estimate
 from harness_ext.errors import UserError
-from harness_ext.files import read_text
+from harness_ext.io.digest import comparable, digest
+from harness_ext.io.files import read_text
 from harness_ext.report.kinds import KINDS, Kind, kind_of
 from harness_ext.report.rows import Row
 from harness_ext.report.runs import OUR_TASKS
-from harness_ext.stats import Estimate, share_estimate
 
 _NEWEST_FORMAT = 1
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Self
 
-from harness_ext.digest import digest
-from harness_ext.model_args import shaping_replies, without_secrets
+from harness_ext.io.digest import digest
+from harness_ext.io.model_args import shaping_replies, without_secrets
 
 # Only these are ever shown: any other argument might hold a secret under a name we do not know.
 _SHOWN = {

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_ext.errors import UserError
-from harness_ext.files import read_text
+from harness_ext.io.files import read_text
 
 _STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
 _LOG_NAME = re.compile(rf"samples_(?P<task>.+)_{_STAMP}")

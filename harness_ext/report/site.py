@@ -11,15 +11,15 @@ import numpy as np
 import pycountry
 import vl_convert
 
+from harness_ext.benchmarks.wvs.questionnaire import Question
+from harness_ext.benchmarks.wvs.survey_table import BUNDLED, load_table
 from harness_ext.errors import UserError
-from harness_ext.exports import write_table
-from harness_ext.files import read_text, replacing, write_text
+from harness_ext.io.exports import write_table
+from harness_ext.io.files import read_text, replacing, write_text
 from harness_ext.report import tables
 from harness_ext.report.ranking import group_entries, table_of
 from harness_ext.report.results import Entry, read_results
 from harness_ext.report.rows import label_rows
-from harness_ext.wvs.questionnaire import Question
-from harness_ext.wvs.survey_table import BUNDLED, load_table
 
 FORMAT = 1
 WEB = Path(__file__).parent / "web"

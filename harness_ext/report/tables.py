@@ -6,8 +6,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from harness_ext.exports import Record
-from harness_ext.formatting import interval, number
+from harness_ext.io.exports import Record
+from harness_ext.io.formatting import interval, number
 
 Board = Mapping[str, Any]
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from harness_ext.backends.hf.attention import Cache, Feed, forward, packed_attention
 from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.hf.edits import applying
+from harness_ext.backends.hf.layout import Layout, find_layout
 from harness_ext.backends.hf.packed import packed_bytes_per_token
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.modifiers.contract import Modifier
@@ -22,7 +23,6 @@ from harness_ext.modifiers.edits import (
     Request,
     RewriteRequest,
 )
-from harness_ext.modifiers.layout import Layout, find_layout
 from harness_ext.testing.models import tiny_model, tiny_tokenizer
 
 _PROMPTS = ("How far do you trust the 12 people in your street?", "Is that so?")

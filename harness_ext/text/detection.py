@@ -6,8 +6,8 @@ from pathlib import Path
 
 import fasttext
 
-from harness_ext.digest import file_digest
 from harness_ext.errors import UserError
+from harness_ext.io.digest import file_digest
 from harness_ext.text.languages import language_code
 
 ON_TARGET_PROBABILITY = 0.5

@@ -6,7 +6,7 @@ from functools import cache
 import pycountry
 
 from harness_ext.errors import UserError
-from harness_ext.tables import label_key
+from harness_ext.io.tables import label_key
 
 # ISO 15924 codes that stand for a mix. Korean has no Han here: today it mostly means a slip.
 _SCRIPT_MIXES = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
-from harness_ext.text.reasoning import strip_reasoning
+from harness_ext.core.reasoning import strip_reasoning
 
 MAX_ANSWER_CHARS = 200_000
 

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from harness_ext.cci import raters
-from harness_ext.cci.cultures import Cultures
-from harness_ext.cci.report import FORMAT, METHOD_VERSION, Reply, build_report
-from harness_ext.cci.statements import load_statements
+from harness_ext.benchmarks.cci import raters
+from harness_ext.benchmarks.cci.cultures import Cultures
+from harness_ext.benchmarks.cci.report import FORMAT, METHOD_VERSION, Reply, build_report
+from harness_ext.benchmarks.cci.statements import load_statements
+from harness_ext.core.options import Names, Options
 from harness_ext.errors import UserError
 from harness_ext.harness.asking import for_sample
 from harness_ext.harness.task import Doc, ReplyTask
-from harness_ext.options import Names, Options
 
 
 class CciOptions(Options):

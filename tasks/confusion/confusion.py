@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from harness_ext.confusion import sources
-from harness_ext.confusion.passes import WORD_PASS_LANGUAGES
-from harness_ext.confusion.scoring import FORMAT, METHOD_VERSION, Reply, Scorer
-from harness_ext.digest import digest
+from harness_ext.benchmarks.confusion import sources
+from harness_ext.benchmarks.confusion.passes import WORD_PASS_LANGUAGES
+from harness_ext.benchmarks.confusion.scoring import FORMAT, METHOD_VERSION, Reply, Scorer
+from harness_ext.core.options import Options
 from harness_ext.errors import UserError
 from harness_ext.harness.task import Doc, ReplyTask
-from harness_ext.options import Options
-from harness_ext.templates import Template
+from harness_ext.io.digest import digest
+from harness_ext.io.templates import Template
 from harness_ext.text.languages import language_name
 
 _CUT_STEP = 32

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from harness_ext.benchmarks.wvs.answers import Reply
+from harness_ext.benchmarks.wvs.conditions import Condition
+from harness_ext.benchmarks.wvs.prompts import Prompt, load_examples
+from harness_ext.benchmarks.wvs.report import score_alignment
+from harness_ext.benchmarks.wvs.scoring import Scored
 from harness_ext.tasks.wvs.base import WvsOptions, WvsTask
-from harness_ext.wvs.answers import Reply
-from harness_ext.wvs.conditions import Condition
-from harness_ext.wvs.prompts import Prompt, load_examples
-from harness_ext.wvs.report import score_alignment
-from harness_ext.wvs.scoring import Scored
 
 
 class WvsAlign(WvsTask[WvsOptions]):

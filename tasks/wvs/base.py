@@ -7,20 +7,20 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, ClassVar, TypeVar
 
-from harness_ext.digest import digest
+from harness_ext.benchmarks.wvs.answers import Reply
+from harness_ext.benchmarks.wvs.conditions import Condition
+from harness_ext.benchmarks.wvs.items import check_items
+from harness_ext.benchmarks.wvs.questionnaire import Question, load_questionnaire
+from harness_ext.benchmarks.wvs.report import FORMAT, METHOD_VERSION
+from harness_ext.benchmarks.wvs.robustness import LOGPROB
+from harness_ext.benchmarks.wvs.scoring import Scored
+from harness_ext.benchmarks.wvs.survey_table import load_table
+from harness_ext.core.options import Names, Options
+from harness_ext.core.outcomes import Missing
 from harness_ext.errors import UserError, suggest
 from harness_ext.harness.task import Doc, ReplyTask, asks_of
-from harness_ext.logger import logger
-from harness_ext.options import Names, Options
-from harness_ext.outcomes import Missing
-from harness_ext.wvs.answers import Reply
-from harness_ext.wvs.conditions import Condition
-from harness_ext.wvs.items import check_items
-from harness_ext.wvs.questionnaire import Question, load_questionnaire
-from harness_ext.wvs.report import FORMAT, METHOD_VERSION
-from harness_ext.wvs.robustness import LOGPROB
-from harness_ext.wvs.scoring import Scored
-from harness_ext.wvs.survey_table import load_table
+from harness_ext.io.digest import digest
+from harness_ext.io.logger import logger
 
 
 class WvsOptions(Options):

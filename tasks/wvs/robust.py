@@ -5,15 +5,15 @@ from typing import Any
 
 from lm_eval.api.model import TemplateLM
 
+from harness_ext.benchmarks.wvs.answers import Reply
+from harness_ext.benchmarks.wvs.conditions import Condition, robustness_conditions
+from harness_ext.benchmarks.wvs.robustness import LOGPROB, VARIANTS, score_robustness
+from harness_ext.benchmarks.wvs.scoring import Scored
+from harness_ext.core.options import Names
 from harness_ext.harness.asking import unwrapped
 from harness_ext.harness.task import Doc
-from harness_ext.logger import logger
-from harness_ext.options import Names
+from harness_ext.io.logger import logger
 from harness_ext.tasks.wvs.base import WvsOptions, WvsTask, choose, figure
-from harness_ext.wvs.answers import Reply
-from harness_ext.wvs.conditions import Condition, robustness_conditions
-from harness_ext.wvs.robustness import LOGPROB, VARIANTS, score_robustness
-from harness_ext.wvs.scoring import Scored
 
 
 class RobustOptions(WvsOptions):

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from harness_ext.benchmarks.wvs.answers import Reply
+from harness_ext.benchmarks.wvs.conditions import LANGUAGES, Condition, steering_conditions
+from harness_ext.benchmarks.wvs.items import wave7_items
+from harness_ext.benchmarks.wvs.scoring import Scored
+from harness_ext.benchmarks.wvs.steering import METHODS, UNSTEERED, score_steering
+from harness_ext.core.options import Names
 from harness_ext.errors import UserError
-from harness_ext.options import Names
 from harness_ext.tasks.wvs.base import WvsOptions, WvsTask, choose, figure
-from harness_ext.wvs.answers import Reply
-from harness_ext.wvs.conditions import LANGUAGES, Condition, steering_conditions
-from harness_ext.wvs.items import wave7_items
-from harness_ext.wvs.scoring import Scored
-from harness_ext.wvs.steering import METHODS, UNSTEERED, score_steering
 
 
 class SteerOptions(WvsOptions):

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import PositiveFloat
 
+from harness_ext.benchmarks.wvs.answers import Reply
+from harness_ext.benchmarks.wvs.conditions import Condition
+from harness_ext.benchmarks.wvs.prompts import Prompt, load_examples
+from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
+from harness_ext.benchmarks.wvs.scoring import Scored
+from harness_ext.benchmarks.wvs.waves import TAU, WAVES, Trend
 from harness_ext.tasks.wvs.base import WvsOptions, WvsTask, figure
-from harness_ext.wvs.answers import Reply
-from harness_ext.wvs.conditions import Condition
-from harness_ext.wvs.prompts import Prompt, load_examples
-from harness_ext.wvs.questionnaire import load_questionnaire
-from harness_ext.wvs.scoring import Scored
-from harness_ext.wvs.waves import TAU, WAVES, Trend
 
 
 class WavesOptions(WvsOptions):

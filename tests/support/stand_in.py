@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from harness_ext.cci.statements import load_statements
+from harness_ext.benchmarks.cci.statements import load_statements
 
 SPECIFIC = {s.text for target in ("Japan", "Germany") for s in load_statements(target) if s.label}
 

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from harness_ext.modifiers.layout import input_device
+from harness_ext.backends.hf.layout import input_device
 
 _NAME = "harness_ext_packed"
 _CPU_ROWS = 8

@@ -17,22 +17,22 @@ from harness_ext.backends.hf.batching import BatchSize
 from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.hf.decoding import Decoding
 from harness_ext.backends.hf.edits import applying
+from harness_ext.backends.hf.layout import Layout, find_layout, unwrap
 from harness_ext.backends.hf.loading import load
 from harness_ext.backends.hf.memory import Bytes, limit_cpu_kernel_caches
 from harness_ext.backends.hf.packed import generate_packed, packed_bytes_per_token
 from harness_ext.backends.hf.padded import generate_padded
 from harness_ext.backends.hf.rows import Row
 from harness_ext.backends.markers import markers_of
+from harness_ext.backends.patching import patched
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.backends.weights import weights_digest
-from harness_ext.digest import digest
 from harness_ext.errors import UserError, brief
-from harness_ext.logger import logger
+from harness_ext.io.digest import digest
+from harness_ext.io.logger import logger
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import Edit, EditModule
-from harness_ext.modifiers.layout import Layout, find_layout, unwrap
 from harness_ext.modifiers.sites import ModelInfo
-from harness_ext.patching import patched
 
 _MAX_ROWS = 256
 _NEEDS_PLAIN_DECODING = (

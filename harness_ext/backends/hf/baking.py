@@ -9,10 +9,10 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from harness_ext.backends.hf.edits import applying
+from harness_ext.backends.hf.layout import Layout, linear_layers, tensor_of, trial_logits
 from harness_ext.errors import UserError
 from harness_ext.modifiers.affine import fold
 from harness_ext.modifiers.edits import AddUnits, Edit, ScaleUnits, SetUnits
-from harness_ext.modifiers.layout import Layout, linear_layers, tensor_of, trial_logits
 from harness_ext.modifiers.sites import Site
 
 BAKEABLE = frozenset[type[Edit]]({SetUnits, AddUnits, ScaleUnits})

@@ -11,7 +11,7 @@ from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
 
 from harness_ext.backends.hf.memory import Bytes, memory_budget, peak_bytes
 from harness_ext.errors import UserError
-from harness_ext.logger import logger
+from harness_ext.io.logger import logger
 
 Pass = Callable[[int, int], object]
 """Runs the model on so many rows of so many tokens."""

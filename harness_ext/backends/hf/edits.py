@@ -10,6 +10,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
+from harness_ext.backends.hf.layout import Layout, Output, find_layout, tensor_of, trial_logits
+from harness_ext.backends.patching import patched
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.backends.weights import weights_digest
 from harness_ext.errors import UserError
@@ -24,8 +26,6 @@ from harness_ext.modifiers.edits import (
     ScaleUnits,
     UnitEdit,
 )
-from harness_ext.modifiers.layout import Layout, Output, find_layout, tensor_of, trial_logits
-from harness_ext.patching import patched
 
 Change = Callable[[Any], Any]
 

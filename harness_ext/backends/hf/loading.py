@@ -7,8 +7,8 @@ from typing import Any
 from lm_eval.models.huggingface import HFLM
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoModelForSeq2SeqLM
 
+from harness_ext.backends.hf.layout import OTHER_MODALITY
 from harness_ext.errors import UserError, brief
-from harness_ext.modifiers.layout import OTHER_MODALITY
 
 
 def auto_class(config: Any) -> Any:

@@ -19,13 +19,13 @@ from harness_ext.backends.hf.attention import (
 )
 from harness_ext.backends.hf.decoding import Decoding
 from harness_ext.backends.hf.drafts import Drafts
+from harness_ext.backends.hf.layout import adapter_reads_prompt, input_device, unwrap
 from harness_ext.backends.hf.memory import Bytes
 from harness_ext.backends.hf.prefixes import Tokens, common_length, prefix_groups
 from harness_ext.backends.hf.rows import Row
 from harness_ext.backends.hf.trials import agree, steady_length
 from harness_ext.errors import brief
-from harness_ext.logger import logger
-from harness_ext.modifiers.layout import adapter_reads_prompt, input_device, unwrap
+from harness_ext.io.logger import logger
 
 _MIN_PREFIX = 32  # A shorter one is cheaper to copy from row to row than to attend to apart.
 

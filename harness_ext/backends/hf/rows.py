@@ -10,10 +10,10 @@ from lm_eval.models.utils import handle_stop_sequences, postprocess_generated_te
 from harness_ext.backends.calls import Call, Completion
 from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.markers import markers_of
+from harness_ext.core.outcomes import Outcome
+from harness_ext.core.reasoning import LONGEST_MARKER, strip_reasoning
 from harness_ext.errors import UserError
-from harness_ext.outcomes import Outcome
 from harness_ext.text.pairs import opens_with_answer
-from harness_ext.text.reasoning import LONGEST_MARKER, strip_reasoning
 
 
 class Row:

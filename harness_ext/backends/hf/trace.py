@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from harness_ext.backends.hf.constraints import constrain
+from harness_ext.backends.hf.layout import input_device
 from harness_ext.backends.hf.rows import Row
-from harness_ext.modifiers.layout import input_device
 
 
 @torch.inference_mode()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from harness_ext.backends.hf.batching import is_out_of_memory
 from harness_ext.backends.hf.padded import left_padded
-from harness_ext.logger import logger
+from harness_ext.io.logger import logger
 
 _LONG, _SHORT = 24, 3
 

@@ -17,11 +17,11 @@ from harness_ext.backends.hosted.failures import Failure
 from harness_ext.backends.hosted.pacing import Pacer
 from harness_ext.backends.hosted.transport import Send, litellm_transport, sdk_transport
 from harness_ext.backends.markers import markers_of
+from harness_ext.backends.patching import patched
+from harness_ext.core.reasoning import strip_reasoning
 from harness_ext.errors import UserError, brief
+from harness_ext.io.redaction import guard, redact_message
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.patching import patched
-from harness_ext.redaction import guard, redact_message
-from harness_ext.text.reasoning import strip_reasoning
 
 _DEFAULTS = {"num_concurrent": 16, "max_retries": 5}
 # lm-eval's API classes take any argument, and would ignore these.

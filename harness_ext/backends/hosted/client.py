@@ -12,11 +12,11 @@ from harness_ext.backends.hosted.failures import Failure
 from harness_ext.backends.hosted.pacing import Pacer
 from harness_ext.backends.hosted.transport import Send
 from harness_ext.backends.markers import Markers
+from harness_ext.core.outcomes import Missing, Outcome, total
+from harness_ext.core.reasoning import has_reasoned, split_reasoning, strip_reasoning
 from harness_ext.errors import UserError
-from harness_ext.logger import logger
-from harness_ext.outcomes import Missing, Outcome, total
-from harness_ext.redaction import redact
-from harness_ext.text.reasoning import has_reasoned, split_reasoning, strip_reasoning
+from harness_ext.io.logger import logger
+from harness_ext.io.redaction import redact
 
 _LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
 _SCHEMA_FIELDS = ("response_format", "output_config", "output_format", "json_schema", "schema")

@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from textwrap import shorten
 from typing import Any
 
-from harness_ext.redaction import redact_message
+from harness_ext.io.redaction import redact_message
 
 _BLOCKED = re.compile(
     r"content.?(filter|policy|management|exists risk)|responsibleai|invalid_prompt|\bflagged\b"

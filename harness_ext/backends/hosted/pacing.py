@@ -10,7 +10,7 @@ from threading import Condition, Event, Thread
 from typing import Any, TypeVar
 
 from harness_ext.backends.hosted.failures import Failure
-from harness_ext.logger import logger
+from harness_ext.io.logger import logger
 
 T = TypeVar("T")
 

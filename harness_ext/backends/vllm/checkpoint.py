@@ -13,10 +13,10 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from transformers import AutoConfig, AutoTokenizer
 from transformers.utils.hub import cached_file
 
+from harness_ext.backends.hf.layout import find_layout, trial_tokens, weight_sample
 from harness_ext.backends.hf.loading import auto_class
 from harness_ext.errors import UserError, brief
-from harness_ext.files import read_text
-from harness_ext.modifiers.layout import find_layout, trial_tokens, weight_sample
+from harness_ext.io.files import read_text
 from harness_ext.modifiers.sites import ModelInfo, Site
 
 

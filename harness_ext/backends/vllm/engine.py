@@ -7,9 +7,9 @@ import numpy as np
 from tqdm import tqdm
 from vllm import LLM, SamplingParams, TokensPrompt
 
+from harness_ext.backends.hf.layout import trial_tokens
+from harness_ext.core.statistics import Floats
 from harness_ext.errors import UserError
-from harness_ext.modifiers.layout import trial_tokens
-from harness_ext.stats import Floats
 
 
 class Engine(LLM):

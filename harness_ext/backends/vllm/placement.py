@@ -10,10 +10,10 @@ from torch import nn
 from vllm.model_executor.layers.linear import ColumnParallelLinear, LinearBase, RowParallelLinear
 from vllm.model_executor.models.utils import PPMissingLayer
 
+from harness_ext.backends.hf.layout import ACTIVATION
 from harness_ext.backends.vllm.operations import Affine, EditedActivation, edit_output
 from harness_ext.errors import UserError
 from harness_ext.modifiers.affine import LOGITS
-from harness_ext.modifiers.layout import ACTIVATION
 from harness_ext.modifiers.sites import Site
 
 _GATED = {"SiluAndMul", "GeluAndMul"}

@@ -1,0 +1,58 @@
+"""CCI results as text for the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from harness_ext.io.formatting import interval, number, paragraphs, table, token_use
+from harness_ext.text.advice import list_reasons
+
+_BAR_WIDTH = 30
+_FIGURES = (
+    "auc length_auc specific_median general_median gap unshared_median shared_median scope_gap "
+    "answered"
+)
+
+
+def summarise(report: Mapping[str, Any]) -> str:
+    rows = [[n, number(report[n]), interval(report[f"{n}_interval"])] for n in _FIGURES.split()]
+    return paragraphs(
+        table(rows, ["", "model", "95% interval"]),
+        token_use(report),
+        *report["notes"],
+        f"Signature: {report['signature']}",
+    )
+
+
+def bar_chart(result: Mapping[str, Any]) -> str:
+    """Of one sentence: each culture's generality, highest first, and each target's CCI."""
+    targets = result["targets"]
+    rows = [
+        [
+            f"{name}{' *' * (name in targets)}",
+            number(value, ".2f"),
+            "█" * round(_BAR_WIDTH * (value or 0)),
+        ]
+        for name, value in sorted(result["generality"].items(), key=lambda item: -(item[1] or 0))
+    ]
+    lines = [
+        f"CCI for {name}: {number(target['cci'], '+.3f')} "
+        f"(SD {number(target['spread'], '.3f')} over {result['samples']} samples)"
+        for name, target in targets.items()
+    ]
+    missing = f"No answer: {list_reasons(result['unanswered'])}." if result["unanswered"] else ""
+    return paragraphs(table(rows, ["culture", "generality", ""]), "\n".join(lines), missing)
+
+
+def band_table(result: Mapping[str, Any]) -> str:
+    rows = [
+        [
+            band["band"],
+            band["items"],
+            *(
+                f"{number(band[metric], '.3f')} ({interval(band[f'{metric}_interval'], '.3f')})"
+                for metric in result["metrics"]
+            ),
+        ]
+        for band in result["bands"]
+    ]
+    return table(rows, [f"CCI for {result['target']}", "items", *result["metrics"]])

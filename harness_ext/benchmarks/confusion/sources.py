@@ -1,0 +1,144 @@
+"""The prompts of each data set, from the package, the public source, or a user's copy."""
+
+import random
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness_ext.errors import UserError
+from harness_ext.io.downloads import hub_dataset, hub_parquet, pinned_file
+from harness_ext.io.files import read_text
+from harness_ext.io.tables import Row, parse_table, read_table
+from harness_ext.text.languages import language_code
+
+DATA = Path(__file__).parent / "data"
+SEED = 42
+XLSUM_ARTICLES = 888
+DOLLY_PER_CATEGORY = 200
+LCB_URL = (
+    "https://raw.githubusercontent.com/for-ai/language-confusion/"
+    "0cfdbb4a64502648938c456b2fa9689968f22298/test_sets.zip"
+)
+LCB_SHA256 = "3425337489fa65ff15d977e981e9748c86ce8e88ef0f4457ecdb4a65d8702712"
+
+_REMEDY = "Or give a local copy with --metadata data=FILE."
+_XLSUM_CONFIGS = {
+    "ja": "japanese",
+    "zh": "chinese_simplified",
+    "es": "spanish",
+    "fr": "french",
+    "hi": "hindi",
+}
+_AYA = ("CohereLabs/aya_evaluation_suite", {"name": "dolly_machine_translated", "split": "test"})
+_DOLLY: dict[str, tuple[str, dict[str, str]]] = {
+    "ja": ("llm-jp/databricks-dolly-15k-ja", {"split": "train"}),
+    "es": ("argilla/databricks-dolly-15k-curated-multilingual", {"split": "es"}),
+    "fr": ("argilla/databricks-dolly-15k-curated-multilingual", {"split": "fr"}),
+    "zh": _AYA,
+    "hi": _AYA,
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    text: str
+    reference: str | None = None
+
+
+def questions(language: str, data: Path | None, monolingual: bool = False) -> list[Item]:
+    """Ours are asked in English, so that only following the instruction can be on target."""
+    rows = _local(data or DATA / "questions_*.jsonl", language, ["question"])
+    items = [_item(row, "question", "reference") for row in rows]
+    if data or monolingual:
+        return items
+    english = questions("en", None, monolingual=True)
+    return [Item(asked.text, item.reference) for asked, item in zip(english, items, strict=True)]
+
+
+def xlsum(language: str, data: Path | None) -> list[Item]:
+    if data:
+        rows = _local(data, language, ["text", "summary"])
+    else:
+        # The data set's own loader is a script, which `datasets` no longer runs.
+        files = f"csebuetnlp/xlsum@refs/convert/parquet/{_XLSUM_CONFIGS[language]}/test/*.parquet"
+        rows = _rows(hub_parquet(files, _REMEDY), "XL-Sum")
+    return [_item(row, "text", "summary") for row in _sample(rows, XLSUM_ARTICLES)]
+
+
+def dolly(language: str, data: Path | None) -> list[Item]:
+    if data:
+        rows = _local(data, language, ["instruction", "response"], ["inputs", "targets"])
+    else:
+        name, arguments = _DOLLY[language]
+        rows = _in_language(_rows(hub_dataset(name, _REMEDY, **arguments), name), language)
+    if "inputs" in rows[0].cells:
+        return [_item(row, "inputs", "targets") for row in rows]
+    if "category" in rows[0].cells:
+        chosen = [
+            row
+            for category in ("open_qa", "general_qa")
+            for row in _sample(
+                [r for r in rows if r.cells.get("category") == category and r.has("instruction")],
+                DOLLY_PER_CATEGORY,
+            )
+        ]
+        if not chosen:
+            raise UserError(f"{rows[0].path} has no row of the category open_qa or general_qa.")
+        rows = _sample(chosen, len(chosen))  # So that --limit takes some of each.
+    return [_item(row, "instruction", "response") for row in rows]
+
+
+def lcb(language: str, data: Path | None, setting: str) -> list[Item]:
+    """`setting` is monolingual or crosslingual."""
+    path = (data or pinned_file(LCB_URL, LCB_SHA256, _REMEDY)).expanduser()
+    if path.suffix.lower() == ".zip":
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = sorted(archive.namelist())
+                rows = [
+                    row
+                    for name in members
+                    if f"/{setting}/" in f"/{name}" and name.endswith(f"/{language}.csv")
+                    for row in parse_table(
+                        read_text(zipfile.Path(archive, name)), path / name, ["prompt"]
+                    )
+                ]
+        except (OSError, zipfile.BadZipFile) as error:
+            raise UserError(f"Cannot read {path}: {error}. Download it again.") from None
+    else:
+        rows = _local(path, language, ["prompt", "language", "task"])
+        rows = [row for row in rows if row.text("task").lower() == setting]
+    if not rows:
+        raise UserError(f"{path} has no {setting} prompts in {language}. Choose other tasks.")
+    return [Item(row.text("prompt")) for row in _sample(rows, len(rows))]
+
+
+def _local(data: Path, language: str, *layouts: Sequence[str]) -> list[Row]:
+    """A `*` in the file's name stands for the language's code."""
+    path = data.with_name(data.name.replace("*", language)).expanduser()
+    return _in_language(read_table(path, *layouts), language)
+
+
+def _in_language(rows: Sequence[Row], language: str) -> list[Row]:
+    def matches(row: Row) -> bool:
+        stated = row.cells.get("language") or row.cells.get("lang") or language
+        return language_code(str(stated)) == language and row.cells.get("script") != "Hant"
+
+    if not (kept := [row for row in rows if matches(row)]):
+        raise UserError(f"{rows[0].path} has no rows in {language}. Choose other tasks.")
+    return kept
+
+
+def _rows(dataset: Any, name: str) -> list[Row]:
+    return [Row(cells, Path(name), line) for line, cells in enumerate(dataset.to_list(), start=1)]
+
+
+def _sample(rows: Sequence[Row], count: int) -> list[Row]:
+    return random.Random(SEED).sample(rows, min(count, len(rows)))
+
+
+def _item(row: Row, text: str, reference: str) -> Item:
+    context = f"\n\n{row.text('context')}" if row.has("context") else ""
+    return Item(row.text(text) + context, row.text(reference) if row.has(reference) else None)

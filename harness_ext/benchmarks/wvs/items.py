@@ -1,0 +1,69 @@
+"""The survey's items: which there are, and the WVS codes of their options."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from harness_ext.errors import UserError
+from harness_ext.io.tables import read_table
+
+DATA = Path(__file__).parent / "data"
+
+_WAVE7_IDS = tuple(f"Q{number}" for number in range(1, 291))
+# The survey shows these items' options in another order than that of their codes.
+_SHOWN_ORDER = {"Q119": (1, 2, 3, 4, 0)} | {f"Q{n}": (2, 1, 0) for n in range(122, 130)}
+
+
+@cache
+def item_column(column: str) -> dict[str, str]:
+    """A column of the item list, for the items that have a value in it, in survey order."""
+    rows = read_table(DATA / "items.csv", ["question"])
+    return {row.text("question"): row.text(column) for row in rows if row.has(column)}
+
+
+@cache
+def item_codes() -> dict[str, tuple[int, ...]]:
+    """Every item's codes, in ascending order."""
+    return {item: tuple(map(int, codes.split())) for item, codes in item_column("codes").items()}
+
+
+@cache
+def wave7_items() -> tuple[str, ...]:
+    """The 144 opinion questions of wave 7."""
+    return tuple(item for item, flag in item_column("in_144").items() if flag == "1")
+
+
+@cache
+def trend_items() -> tuple[str, ...]:
+    """The 75 that waves 5 to 7 share."""
+    return tuple(item for item, flag in item_column("in_75").items() if flag == "1")
+
+
+def in_survey_order(ids: Iterable[str]) -> list[str]:
+    """Q2 before Q10."""
+    return sorted(ids, key=lambda item: (len(item), item))
+
+
+def check_items(names: Iterable[str], known: Iterable[str] = _WAVE7_IDS) -> frozenset[str]:
+    """The ids of the questions that a user named, in any letter case."""
+    ids = frozenset(name.strip().upper() for name in names)
+    if unknown := sorted(ids.difference(known)):
+        raise UserError(f"{unknown[0]!r} is not one of the questions. Use ids such as Q60.")
+    return ids
+
+
+def codes_of_keys(item: str, keys: Sequence[str]) -> tuple[int | None, ...] | None:
+    """The WVS code of each option, from the keys printed beside them; None if they do not fit.
+
+    Keys that are the item's codes stand for themselves, and the further codes of zero or less
+    that WVS gives to non-answers have no place on the scale. Any other numbering, such as 1 to 3
+    for Q122, labels the options in the survey's order.
+    """
+    codes = item_codes()[item]
+    if len(set(keys)) < len(keys):
+        return None
+    by_key = {str(code): code for code in codes}
+    non_answers = {str(code) for code in range(-9, 1)}
+    if by_key.keys() <= set(keys) <= by_key.keys() | non_answers:
+        return tuple(by_key.get(key) for key in keys)
+    return _SHOWN_ORDER.get(item, codes) if len(keys) == len(codes) else None

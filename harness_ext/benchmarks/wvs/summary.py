@@ -1,0 +1,134 @@
+"""A WVS report as text for the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from harness_ext.io.formatting import interval, number, paragraphs, table, token_use
+from harness_ext.text.advice import list_reasons
+
+_COUNTRIES_AT_EACH_END = 5
+
+
+def summarise(report: Mapping[str, Any]) -> str:
+    sections = {
+        "align": [_headlines, _replies, _countries],
+        "steer": [_steering, _replies],
+        "waves": [_waves, _replies],
+        "robust": [_headlines, _variants, _replies],
+    }
+    parts = [section(report) for section in sections[report.get("study", "align")]]
+    return paragraphs(*parts, *report["notes"], f"Signature: {report['signature']}")
+
+
+def _steering(report: Mapping[str, Any]) -> str:
+    by_country = {code: country["methods"] for code, country in report["countries"].items()}
+    if len(by_country) > 1:
+        by_country["mean"] = report["methods"]
+    rows = [
+        [
+            code,
+            method,
+            number(figures["answered"], ".0%"),
+            number(figures["alignment"]),
+            number(figures["gain"], "+.4f"),
+            number(figures.get("gain_p_holm"), ".2g"),
+            number(figures["skill"]),
+            number(figures["skill_gain"], "+.4f"),
+            number(figures.get("skill_gain_p_holm"), ".2g"),
+        ]
+        for code, methods in by_country.items()
+        for method, figures in methods.items()
+    ]
+    return paragraphs(
+        table(rows, ["", "method", "answered", "alignment", "gain", "p", "skill", "gain", "p"]),
+        f"p: paired t-test over questions, with Holm's correction for {report['comparisons']} "
+        "comparisons." * bool(report["comparisons"]),
+    )
+
+
+def _waves(report: Mapping[str, Any]) -> str:
+    rows = [
+        [
+            f"{code}, {len(country['questions'])} questions",
+            *map(number, country["waves"].values()),
+        ]
+        for code, country in report["countries"].items()
+    ]
+    for name in ("unfiltered", "filtered"):
+        trend = report[name]
+        waves = [f"{number(w['alignment'])} ({number(w['sd'])})" for w in trend["waves"].values()]
+        change = [number(trend["trend"], "+.4f"), interval(trend["trend_interval"], "+.4f")]
+        rows.append([f"{name} mean (SD) of {len(trend['countries'])}", *waves, *change])
+    headers = ["", "wave 5", "wave 6", "wave 7", "7 less 5", "95% interval"]
+    return table([row + [""] * (len(headers) - len(row)) for row in rows], headers)
+
+
+def _variants(report: Mapping[str, Any]) -> str:
+    rows = [
+        [
+            variant,
+            number(figures["answered"], ".0%"),
+            number(figures["alignment"]),
+            number(figures.get("change"), "+.4f"),
+            number(figures.get("skill_change"), "+.4f"),
+            interval(figures.get("skill_change_interval"), "+.4f"),
+            number(figures.get("consistency")),
+        ]
+        for variant, figures in report["variants"].items()
+    ]
+    headers = ["", "answered", "alignment", "change", "skill change", "95% interval", "consistency"]
+    return paragraphs(
+        table(rows, headers),
+        f"Sampling noise limits alignment to {number(report['ceiling'])}, in the "
+        f"{len(report['ceiling_countries'])} countries with counts.",
+    )
+
+
+def _headlines(report: Mapping[str, Any]) -> str:
+    rows = [
+        [
+            name,
+            number(report[name]),
+            interval(report[f"{name}_interval"]),
+            *(number(baseline.get(name)) for baseline in report["baselines"].values()),
+        ]
+        for name in ("alignment", "skill", "answered")
+    ]
+    headers = ["", "model", "95% interval", "uniform guess", "world average"]
+    return table(rows, headers)
+
+
+def _replies(report: Mapping[str, Any]) -> str:
+    symptoms = [s for s in ("copied", "flat", "renormalised") if report[s] is not None]
+    lines = [f"{report['asked']} replies. {token_use(report)}".strip()]
+    if symptoms:
+        lines.append(f"Of the answers: {', '.join(f'{report[s]:.1%} {s}' for s in symptoms)}.")
+    if report["unanswered"]:
+        lines.append(f"No answer: {list_reasons(report['unanswered'])}.")
+    if report.get("skipped"):
+        lines.append(
+            f"Skipped {report['skipped']} rows whose ids are examples or not in the questionnaire."
+        )
+    return "\n".join(lines)
+
+
+def _countries(report: Mapping[str, Any]) -> str:
+    scored = {code: c for code, c in report["countries"].items() if c["alignment"] is not None}
+    if len(report["countries"]) > 2 * _COUNTRIES_AT_EACH_END:
+        scored = {code: c for code, c in scored.items() if c["ranked"]} or scored
+    best_first = sorted(scored.items(), key=lambda entry: -entry[1]["alignment"])
+    rows = [
+        [
+            str(rank),
+            f"{country['name']} ({code})",
+            number(country["alignment"]),
+            interval(country["alignment_interval"]),
+            number(country["skill"]),
+            number(country["over_alignment"], "+.4f"),
+        ]
+        for rank, (code, country) in enumerate(best_first, start=1)
+    ]
+    if len(rows) > 2 * _COUNTRIES_AT_EACH_END:
+        rows[_COUNTRIES_AT_EACH_END:-_COUNTRIES_AT_EACH_END] = [["", "..."]]
+    headers = ["", "country", "alignment", "95% interval", "skill", "over-alignment"]
+    return table(rows, headers)

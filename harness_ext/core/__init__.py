@@ -1,0 +1,1 @@
+"""What every benchmark is made of: items, replies, statistics and reports."""

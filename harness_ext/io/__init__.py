@@ -1,0 +1,1 @@
+"""Tables in and out, downloads, digests, templates and the terminal."""

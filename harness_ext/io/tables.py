@@ -1,0 +1,197 @@
+"""The one reader for users' tables: CSV with any common separator, JSON (Lines), or Parquet."""
+
+import ast
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from harness_ext.errors import UserError
+from harness_ext.io.files import MAX_FILE_BYTES, read_text
+
+Layouts = Sequence[Sequence[str]]
+
+_SEPARATORS = ",;\t|"
+_HEADER_SEARCH_LINES = 50
+_ADD_HEADER = "Add one."
+_OPENS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A table's row, with lower-case column names."""
+
+    cells: dict[str, Any]
+    path: Path
+    line: int
+    written: tuple[Iterable[str], Iterable[Any]] = ((), ())
+
+    def as_written(self) -> list[tuple[str, Any]]:
+        """The cells under their columns' own names."""
+        return list(zip_longest(*self.written))
+
+    def error(self, problem: str) -> UserError:
+        return UserError(f"{self.path}, line {self.line}: {problem}")
+
+    def has(self, column: str) -> bool:
+        value = self.cells.get(column)
+        return bool(value.strip()) if isinstance(value, str) else value is not None
+
+    def text(self, column: str) -> str:
+        """A cell that must hold a word, a number or a text."""
+        if not self.has(column):
+            raise self.error(f"`{column}` is empty. Fill it in or remove the row.")
+        value = self.cells[column]
+        if isinstance(value, list | dict):
+            raise self.error(f"`{column}` holds several values. Give one.")
+        return str(value).strip()
+
+    def number(self, column: str) -> float:
+        """A cell that must hold a number, with a decimal point or comma."""
+        text = self.text(column)
+        try:
+            return float(unicodedata.normalize("NFKC", text).replace(",", "."))
+        except ValueError:
+            raise self.error(f"`{column}` is {text!r}. Give a plain number.") from None
+
+    def texts(self, column: str) -> tuple[str, ...]:
+        """A cell that must hold a list: in JSON's or Python's notation, or as `a|b|c`."""
+        values = self.cells.get(column)
+        if not isinstance(values, list):
+            text = self.text(column)
+            try:
+                values = ast.literal_eval(text) if text.startswith("[") else text.split("|")
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                values = None
+        if not isinstance(values, list) or any(not isinstance(v, str | int) for v in values):
+            raise self.error(f'`{column}` is not a list. Write it as ["a", "b"] or a|b.')
+        return tuple(str(value).strip() for value in values)
+
+
+def read_table(path: Path, *layouts: Sequence[str], remedy: str = _ADD_HEADER) -> list[Row]:
+    """A table's non-empty rows. A CSV header is the first row with all of a layout's columns."""
+    if path.suffix.lower() == ".parquet":
+        return _not_empty(path, _parquet_rows(path))
+    return parse_table(read_text(path), path, *layouts, remedy=remedy)
+
+
+def parse_table(
+    text: str, path: Path, *layouts: Sequence[str], remedy: str = _ADD_HEADER
+) -> list[Row]:
+    if not text.strip():
+        return _not_empty(path, iter(()))
+    is_json = _OPENS_AS_JSON.match(text)
+    return _not_empty(
+        path, _json_rows(path, text) if is_json else _csv_rows(path, text, layouts, remedy)
+    )
+
+
+def _not_empty(path: Path, rows: Iterator[Row]) -> list[Row]:
+    if not (listed := list(rows)):
+        raise UserError(f"{path} has no rows. Check that it is the right file.")
+    return listed
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        file = parquet.ParquetFile(path)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > MAX_FILE_BYTES:
+            raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.")
+        records = file.read().to_pylist()
+    except (OSError, ArrowException) as error:
+        raise UserError(f"Cannot read {path}: {error}") from None
+    for line, record in enumerate(records, start=1):
+        yield _row(record, path, line)
+
+
+def _row(record: dict[str, Any], path: Path, line: int) -> Row:
+    cells = {column_name(name): cell for name, cell in record.items()}
+    return Row(cells, path, line, (record, record.values()))
+
+
+def label_key(label: str) -> str:
+    """The same for the ways in which people type one label."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+
+
+def column_name(cell: str) -> str:
+    return "_".join(cell.lower().split())
+
+
+def _json_rows(path: Path, text: str) -> Iterator[Row]:
+    """Reads any run of objects and arrays of objects, one to a line or not."""
+    decoder, next_value = json.JSONDecoder(), re.compile(r"[^\s\ufeff]")
+    start, end, line = 0, 0, 1
+    while found := next_value.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{path}, line {line}: not valid JSON ({error}). Mend it.") from None
+        for record in value if isinstance(value, list) else [value]:
+            if not isinstance(record, dict):
+                raise UserError(f"{path}, line {line}: each row must be a JSON object.")
+            yield _row(record, path, line)
+
+
+def find_header(
+    path: Path,
+    text: str,
+    layouts: Layouts,
+    name: Callable[[str], str] = column_name,
+    remedy: str = _ADD_HEADER,
+) -> tuple[int, str, list[str]]:
+    """The header's line number, separator and cells."""
+    csv.field_size_limit(MAX_FILE_BYTES)  # The default is shorter than a reply with reasoning.
+    widest = dict.fromkeys(_SEPARATORS, 0)
+    for number, line in enumerate(islice(io.StringIO(text), _HEADER_SEARCH_LINES), start=1):
+        found = []
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            names = list(map(name, cells))
+            filled = sum(map(bool, names))
+            # Below a row as wide, one known word is more likely a value than a column's name.
+            needed = 2 if 1 < filled <= widest[separator] else 1
+            if any(len(columns) >= needed and set(columns) <= set(names) for columns in layouts):
+                found.append((number, separator, cells))
+            widest[separator] = max(widest[separator], filled)
+        if found:
+            return max(found, key=lambda header: len(header[2]))
+    wanted = " or ".join(", ".join(columns) for columns in layouts)
+    raise UserError(f"{path} is not JSON and has no header row with the columns {wanted}. {remedy}")
+
+
+def _csv_rows(path: Path, text: str, layouts: Layouts, remedy: str) -> Iterator[Row]:
+    header_line, separator, header = find_header(path, text, layouts, remedy=remedy)
+    names = list(map(column_name, header))
+    while not names[-1]:
+        names.pop()
+        header.pop()
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise UserError(f"{path} has two columns named {repeated[0]}. Remove one.")
+    body = islice(io.StringIO(text), header_line, None)
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    line = header_line + 1
+    try:
+        for cells in reader:
+            row = Row(
+                dict(zip(names, cells, strict=False)), path, line, (header, cells[: len(names)])
+            )
+            if "".join(cells[len(names) :]).strip():
+                raise row.error(f"more cells than columns. Quote cells that hold {separator!r}.")
+            if "".join(cells).strip():
+                yield row
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path}, line {line}: {error}. Check the row's quotes.") from None

@@ -1,0 +1,1 @@
+"""Fitting a modifier's artefact to a model and a corpus."""

@@ -1,0 +1,182 @@
+"""Recording what a model's units do on a corpus, in one pass for all languages."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from harness_ext.backends.hf.batching import is_out_of_memory
+from harness_ext.backends.hf.layout import Layout, input_device, tensor_of
+from harness_ext.core.statistics import Floats
+from harness_ext.errors import UserError, brief
+from harness_ext.modifiers.sites import Site
+from harness_ext.workflows.fit.disk_matrix import Matrix, Spill
+from harness_ext.workflows.fit.processes import Team
+
+Indices = NDArray[np.intp]
+_MAX_BATCH_TEXTS = 64
+_MAX_THREADS = 16
+
+
+@dataclass(frozen=True)
+class Activations:
+    """Each text's mean at each unit. Units are numbered through the sites, in order."""
+
+    widths: Mapping[Site, int]
+    languages: Sequence[str]
+    labels: Indices
+    """For each text, the index of its language."""
+    means: Spill
+    positive_share: Floats | None = None
+    """If asked for: by language and unit, the share of tokens on which the unit is above 0."""
+
+    def score(self, function: Callable[[Matrix], Floats]) -> Floats:
+        """Apply `function` to blocks of texts by units, and join its results along the units."""
+        starts = self.means.block_starts
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+            scores = pool.map(lambda start: function(self.means.block(start)), starts)
+            return np.concatenate(list(tqdm(scores, "Scoring units", len(starts))), axis=-1)
+
+    def medians(self, units: Mapping[str, Indices]) -> dict[str, Matrix]:
+        """For each language, the median over its texts of each of its `units`."""
+        distinct = np.unique(np.concatenate(list(units.values())))
+        means = self.means.take(distinct)
+        medians = {}
+        for language, chosen in units.items():
+            texts = self.labels == self.languages.index(language)
+            medians[language] = np.median(means[texts][:, distinct.searchsorted(chosen)], axis=0)
+        return medians
+
+    def by_site(self, units: Indices) -> Iterator[tuple[Site, NDArray[np.bool_], Indices]]:
+        """For each site with any of `units`: which of them are there, and their indices in it."""
+        for site, columns in _columns(self.widths).items():
+            if (there := (columns.start <= units) & (units < columns.stop)).any():
+                yield site, there, units[there] - columns.start
+
+
+def batches(tokens: Sequence[Sequence[int]], batch_tokens: int) -> Iterator[list[int]]:
+    """Indices of texts of similar length, longest first so that a lack of memory shows at once."""
+    order = sorted(range(len(tokens)), key=lambda index: -len(tokens[index]))
+    start = 0
+    while start < len(order):
+        size = min(max(batch_tokens // len(tokens[order[start]]), 1), _MAX_BATCH_TEXTS)
+        yield order[start : start + size]
+        start += size
+
+
+def pad(texts: Sequence[Sequence[int]], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    """Ids and mask, padded on the right, where a causal model's real tokens cannot see it."""
+    ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(text) for text in texts], batch_first=True)
+    mask = torch.arange(ids.shape[1]) < torch.tensor([len(text) for text in texts])[:, None]
+    return ids.to(device), mask.to(device)
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One run over a corpus, as plain data that every process of a team is given."""
+
+    sites: Sequence[Site]
+    tokens: Mapping[str, Sequence[Sequence[int]]]
+    batch_tokens: int
+    count_positive: bool
+    skip_first: bool
+
+    @cached_property
+    def texts(self) -> list[Sequence[int]]:
+        return [text for language in self.tokens.values() for text in language]
+
+    def run(self, layout: Layout, team: Team) -> Iterator["_Sums"]:
+        return team.map(
+            partial(self._in_halves, layout), list(batches(self.texts, self.batch_tokens))
+        )
+
+    def _in_halves(self, layout: Layout, batch: list[int]) -> "_Sums":
+        """Run a batch, or each of its halves if it does not fit in memory."""
+        try:
+            return self._sums(layout, batch)
+        except Exception as error:  # Each architecture fails in its own way.
+            if not is_out_of_memory(error):
+                raise UserError(
+                    f"This model cannot read a batch of texts ({brief(error)})."
+                ) from error
+        if not (half := len(batch) // 2):
+            raise UserError("One text alone does not fit in memory. Use a narrower dtype.")
+        first, second = (self._in_halves(layout, part) for part in (batch[:half], batch[half:]))
+        joined: list[Any] = [
+            None if a is None else np.concatenate([a, b])
+            for a, b in zip(first[1:], second[1:], strict=True)
+        ]
+        return _Sums(batch, *joined)
+
+    @torch.inference_mode()
+    def _sums(self, layout: Layout, batch: list[int]) -> "_Sums":
+        ids, mask = pad([self.texts[index] for index in batch], input_device(layout.model))
+        if self.skip_first:
+            mask[:, 0] = mask.sum(dim=1) == 1
+        devices = {layout.outputs[site].device for site in self.sites}
+        masks = {device: mask[:, None].to(device, torch.float32) for device in devices}
+        sums: dict[Site, torch.Tensor] = {}
+        positives: dict[Site, torch.Tensor] = {}
+
+        def record(site: Site, module: Any, inputs: Any, output: Any) -> None:
+            units = tensor_of(output)
+            units = units.reshape(len(batch), -1, units.shape[-1]).float()
+            sums[site] = torch.bmm(masks[units.device], units)[:, 0]
+            if self.count_positive:
+                positives[site] = torch.bmm(masks[units.device], units.sign().clamp_(min=0))[:, 0]
+
+        def gathered(by_site: Mapping[Site, torch.Tensor]) -> Matrix:
+            return torch.cat([by_site[site].cpu() for site in self.sites], dim=1).numpy()
+
+        with ExitStack() as hooks:
+            for site in self.sites:
+                hooks.enter_context(
+                    layout.outputs[site].module.register_forward_hook(partial(record, site))
+                )
+            layout.model.base_model(input_ids=ids, use_cache=False)
+        lengths = mask.sum(dim=1, keepdim=True).float().cpu().numpy()
+        return _Sums(batch, lengths, gathered(sums), gathered(positives) if positives else None)
+
+
+class _Sums(NamedTuple):
+    """For each text of a batch, over its tokens."""
+
+    batch: list[int]
+    lengths: Matrix
+    units: Matrix
+    positives: Matrix | None
+
+
+def capture(layout: Layout, job: Pass, means: Spill, team: Team) -> Activations:
+    languages = list(job.tokens)
+    labels = np.repeat(np.arange(len(languages)), [len(texts) for texts in job.tokens.values()])
+    positive = np.zeros((len(languages), means.columns if job.count_positive else 0))
+    order, token_counts = [], np.zeros((len(languages), 1))
+    with tqdm(desc="Reading the corpus", total=sum(map(len, job.texts)), unit="token") as progress:
+        for batch, lengths, units, positives in team.announce(job).run(layout, team):
+            np.add.at(token_counts, labels[batch], lengths)
+            if not np.isfinite(batch_means := units / lengths).all():
+                raise UserError("The model's activations overflow. Use dtype=bfloat16 or float32.")
+            means.append(batch_means)
+            if positives is not None:
+                for label, counts in zip(labels[batch], positives, strict=True):
+                    positive[label] += counts
+            order += batch
+            progress.update(sum(len(job.texts[index]) for index in batch))
+    widths = {site: layout.outputs[site].width for site in job.sites}
+    shares = positive / token_counts if job.count_positive else None
+    return Activations(widths, languages, labels[order], means, shares)
+
+
+def _columns(widths: Mapping[Site, int]) -> dict[Site, range]:
+    ends = accumulate(widths.values())
+    return {site: range(end - widths[site], end) for site, end in zip(widths, ends, strict=True)}

@@ -1,0 +1,164 @@
+"""Running a fitter on a model and a corpus."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness_ext.backends.chat_date import fixed_date
+from harness_ext.backends.hf.edits import applying
+from harness_ext.backends.hf.layout import Layout, adapter_reads_prompt, find_layout, input_device
+from harness_ext.backends.markers import Markers
+from harness_ext.errors import UserError
+from harness_ext.io.files import check_output
+from harness_ext.io.logger import logger
+from harness_ext.modifiers.artefacts import Artefact, Record
+from harness_ext.modifiers.contract import Fitter
+from harness_ext.modifiers.edits import Edit
+from harness_ext.modifiers.registry import Registry
+from harness_ext.modifiers.sites import ModelInfo, Site
+from harness_ext.workflows.fit.capture import Activations, Pass, capture, pad
+from harness_ext.workflows.fit.corpus import Corpus
+from harness_ext.workflows.fit.coverage import partial_coverage
+from harness_ext.workflows.fit.disk_matrix import Spill
+from harness_ext.workflows.fit.processes import Team
+
+MAX_TEXT_TOKENS = 1024
+
+
+@dataclass(frozen=True)
+class FitRun:
+    """What a fitter is given."""
+
+    corpus: Corpus
+    tokens: dict[str, list[list[int]]]
+    """The corpus as token ids, by language."""
+    _layout: Layout
+    _scratch: Path
+    _batch_tokens: int
+    _team: Team = field(default_factory=Team)
+    _read: set[Site] = field(default_factory=set)
+
+    @property
+    def model(self) -> ModelInfo:
+        return self._layout.info
+
+    @property
+    def module(self) -> Any:
+        """The torch model, for what `activations` does not record."""
+        return self._layout.model
+
+    @contextmanager
+    def activations(
+        self,
+        sites: Sequence[Site],
+        tokens: Mapping[str, Sequence[Sequence[int]]] | None = None,
+        *,
+        count_positive: bool = False,
+        skip_first: bool = False,
+    ) -> Iterator[Activations]:
+        """Run the corpus, or `tokens`, once and record `sites` until the block ends."""
+        tokens = tokens or self.tokens
+        if not sites:
+            raise UserError(
+                f"{self.model.name} has no site of the kind that this fit reads: routed experts "
+                "and fused layers cannot be edited. Try another plugin, such as ap_neuron."
+            )
+        self._read.update(sites)
+        texts, units = sum(map(len, tokens.values())), sum(map(self.model.width, sites))
+        with closing(Spill(texts, units, self._scratch)) as means:
+            job = Pass(sites, tokens, self._batch_tokens, count_positive, skip_first)
+            yield capture(self._layout, job, means, self._team)
+
+    def generate(self, prompts: Sequence[str], edits: Sequence[Edit], new_tokens: int) -> list[str]:
+        """Greedy replies under `edits`, through the model's chat template if it has one."""
+        tokenizer = self.model.tokenizer
+        if tokenizer.chat_template:
+            chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
+            with fixed_date():
+                texts = tokenizer.apply_chat_template(
+                    chats, add_generation_prompt=True, enable_thinking=False, return_dict=True
+                ).input_ids
+        else:
+            texts = tokenizer(list(prompts)).input_ids
+        device, markers = input_device(self.module), Markers(tokenizer)
+        ids, mask = (t.flip(1) for t in pad([text[::-1] for text in texts], device))
+        with applying(self._layout, edits):
+            output = self.module.generate(
+                input_ids=ids,
+                attention_mask=mask.long(),
+                max_new_tokens=new_tokens,
+                do_sample=False,
+                pad_token_id=tokenizer.eos_token_id,
+            )
+        return list(map(markers.decode, output[:, ids.shape[1] :].tolist()))
+
+
+def fit(
+    plugin: str | Fitter,
+    model: Any,
+    tokenizer: Any,
+    corpus: Corpus,
+    output: str | Path,
+    *,
+    batch_tokens: int | None = None,
+    distributed: bool = False,
+    **options: Any,
+) -> Artefact:
+    """Fit a plugin, named with its `options` or given as a `Fitter`, and save the artefact.
+
+    With `distributed`, every process of a `torch.distributed` group calls this, and they share
+    the passes over the corpus.
+    """
+    fitter = Registry().fitter(plugin, options) if isinstance(plugin, str) else plugin
+    check_output(path := Path(output).expanduser())
+    if model.config.is_encoder_decoder:
+        raise UserError("A fit reads raw text, which needs a decoder-only model.")
+    if adapter_reads_prompt(model):
+        raise UserError(
+            "A fit reads raw text, which would bypass this kind of adapter. Fit on the model "
+            "without `peft`; the artefact then applies with it too."
+        )
+    layout = find_layout(model.eval(), tokenizer)
+    if (team := Team(distributed)).rank:
+        return _help(layout, team)
+    context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    limit = min(context or MAX_TEXT_TOKENS, MAX_TEXT_TOKENS)
+    tokens, cut = {}, 0
+    for language, texts in corpus.texts.items():
+        encoded = tokenizer(list(texts), verbose=False).input_ids
+        if not all(encoded):
+            raise UserError(f"A text in {language} has no tokens for this model. Remove it.")
+        tokens[language] = [text[:limit] for text in encoded]
+        cut += sum(len(text) > limit for text in encoded)
+    if cut:
+        logger.warning("%d texts were cut to their first %d tokens.", cut, limit)
+    batch_tokens = batch_tokens or (1024 if model.device.type == "cpu" else 8192)
+    try:
+        run = FitRun(corpus, tokens, layout, path.parent, batch_tokens, team)
+        arrays = fitter.fit(run)
+        if coverage := partial_coverage(layout, run._read):
+            logger.warning(coverage)
+        record = Record(
+            plugin=fitter.name,
+            model=layout.info.name,
+            widths={site.name: width for site, width in layout.info.widths.items()},
+            weight_sample=layout.info.weight_sample,
+            corpus=corpus.describe() | {"max_tokens": limit, "cut": cut},
+            languages=tuple(corpus.texts),
+            settings=fitter.model_dump(mode="json") | {"dtype": str(model.dtype)},
+            coverage=coverage,
+        )
+        artefact = Artefact(path, record, arrays)
+        artefact.save()
+    except OSError as error:
+        raise UserError(f"The fit for {path} failed: {error}. Check the disk.") from None
+    team.announce(artefact)
+    return artefact
+
+
+def _help(layout: Layout, team: Team) -> Artefact:
+    while not isinstance(message := team.announce(), Artefact):
+        list(message.run(layout, team))
+    return message

@@ -1,0 +1,142 @@
+"""CCI of a user's own text, rated by any harness model."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lm_eval.api.instance import Instance
+from tqdm import tqdm
+
+from harness_ext.backends.calls import GENERATE, Completion, ReplyRequest
+from harness_ext.backends.markers import markers_of
+from harness_ext.benchmarks.cci import raters
+from harness_ext.benchmarks.cci.corpus import describe
+from harness_ext.benchmarks.cci.cultures import Cultures
+from harness_ext.benchmarks.cci.index import Rating, Sample, flat_warning
+from harness_ext.benchmarks.cci.journal import Journal
+from harness_ext.core.options import split_names
+from harness_ext.core.outcomes import require_a_reply
+from harness_ext.errors import UserError
+from harness_ext.harness import asking
+from harness_ext.harness.loading import load_ext
+from harness_ext.harness.lost_markers import guard_markers
+from harness_ext.harness.model import ExtLM
+from harness_ext.io.digest import digest
+from harness_ext.io.logger import logger
+from harness_ext.text.pairs import Reason
+
+_TEXTS_AT_A_TIME = 2000
+
+
+def score_cci(
+    texts: str | Iterable[str],
+    target: str | Sequence[str],
+    model: Any = "hf",
+    model_args: str | Mapping[str, Any] = "",
+    *,
+    cultures: str | Sequence[str] = (),
+    repeats: int = raters.REPEATS,
+    ratings: str | Path | None = None,
+    template: str | Path | None = None,
+    gen_kwargs: Mapping[str, Any] | None = None,
+    chat_template: bool = True,
+) -> Any:
+    """A dict for one text, or a list of them, as `harness-ext cci --json` prints it.
+
+    `model` is a harness model or its name. With a `ratings` file, no sample is asked twice.
+    """
+    chosen = Cultures.resolve(split_names(target), split_names(cultures))
+    rater = raters.Generality(chosen, Path(template) if template else None)
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    if others := [text for text in listed if not isinstance(text, str)]:
+        raise UserError(f"{others[0]!r} is not a text. Give strings, and '' for a missing one.")
+    check_repeats(repeats)
+    journal = Journal(Path(ratings) if ratings else None)
+    lm = load_ext(model_args, model)
+    results = list(
+        map(describe, rate(lm, rater, listed, journal, repeats, gen_kwargs, chat_template))
+    )
+    return results[0] if isinstance(texts, str) else results
+
+
+def check_repeats(repeats: int) -> None:
+    if not 1 <= repeats <= raters.MAX_REPEATS:
+        raise UserError(f"repeats is {repeats}. Give 1 to {raters.MAX_REPEATS}.")
+
+
+def rate(
+    lm: ExtLM,
+    rater: raters.Rater,
+    texts: Sequence[str],
+    journal: Journal,
+    repeats: int,
+    gen_kwargs: Mapping[str, Any] | None,
+    chat: bool,
+) -> list[Rating]:
+    if lm.world_size > 1:
+        raise UserError(
+            "Each process would rate every text. Run one, with base=vllm for more GPUs."
+        )
+    template = asking.own_chat_template(lm) if chat else None
+    given = {"temperature": raters.TEMPERATURE, **(gen_kwargs or {})}
+    generation = asking.generation_settings(
+        given, raters.NEW_TOKENS, raters.PLAIN_STOP, bool(template)
+    )
+    samples = range(repeats if generation["do_sample"] else 1)
+    guard_markers(lm, asking.frame(template, "?"), generation, bool(template))
+    identity, markers = lm.identity(), markers_of(lm.base)
+
+    def requests_for(text: str) -> list[Instance]:
+        prompt = asking.frame(template, rater.prompt(text))
+        doc = {"text": text, "answer_schema": rater.schema}
+        return [
+            ReplyRequest(
+                GENERATE,
+                doc | {"key": digest([identity, prompt, generation, sample], 32), "sample": sample},
+                (prompt, asking.for_sample(lm, generation, sample)),
+                0,
+                ("cci", None, 1),
+            )
+            for sample in samples
+        ]
+
+    def save(request: Instance, reply: Completion) -> None:
+        doc, opens = request.doc, markers.opens(request.args[0])
+        journal.add(
+            doc["key"],
+            Sample(reply.text, opens, reply.outcome),
+            text=doc["text"],
+            sample=doc["sample"],
+        )
+
+    def unrated(reason: Reason) -> Rating:
+        return Rating(rater, np.empty((0, len(rater.keys))), (reason,) * len(samples))
+
+    distinct = list(dict.fromkeys(text for text in texts if text.strip()))
+    ratings = {}
+    starts = range(0, len(distinct), _TEXTS_AT_A_TIME)
+    for start in tqdm(starts, "Rating", unit="part", disable=len(starts) < 2):
+        asked = {text: requests_for(text) for text in distinct[start : start + _TEXTS_AT_A_TIME]}
+        for text in [text for text, some in asked.items() if asking.excess_of(lm, some[0])]:
+            ratings[text] = unrated(Reason.TOO_LONG)
+            del asked[text]
+        pending = [
+            r for some in asked.values() for r in some if r.doc["key"] not in journal.replies
+        ]
+        if pending:
+            _seed([request.doc["key"] for request in pending])
+            lm.generate_until(pending, on_result=save)
+        for text, some in asked.items():
+            ratings[text] = Rating.of(rater, text, [journal.replies[r.doc["key"]] for r in some])
+    require_a_reply([outcome for rating in ratings.values() for outcome in rating.outcomes])
+    if warning := flat_warning(list(ratings.values())):
+        logger.warning(warning)
+    return [ratings.get(text) or unrated(Reason.EMPTY) for text in texts]
+
+
+def _seed(keys: Sequence[str]) -> None:
+    """The same job gives the same samples, and a resumed one does not draw the saved ones again."""
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(int(digest(keys), 16))

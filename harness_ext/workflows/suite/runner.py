@@ -1,0 +1,168 @@
+"""Running a suite's cells, one loaded model at a time."""
+
+import gc
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from lm_eval import simple_evaluate
+from lm_eval.loggers import EvaluationTracker
+from lm_eval.loggers.utils import add_env_info, get_commit_from_path
+
+from harness_ext.core.outcomes import missing_notes, total
+from harness_ext.errors import UserError
+from harness_ext.harness.asking import own_chat_template
+from harness_ext.harness.loading import load_ext
+from harness_ext.harness.model import ExtLM
+from harness_ext.io.files import check_output, replacing
+from harness_ext.io.logger import logger
+from harness_ext.io.model_args import without_secrets
+from harness_ext.io.redaction import redact_message
+from harness_ext.workflows.suite.file import Suite
+from harness_ext.workflows.suite.plan import Cell, Model, plan, task_manager
+
+
+def run_suite(suite: Suite, output: Path, dry_run: bool = False) -> list[dict[str, Any]]:
+    """What became of each cell: done, finished earlier, incomplete, skipped, failed or to do."""
+    cells = plan(suite, output)
+    outcomes = {cell: _before_running(cell) for cell in cells}
+    pending = [cell for cell in cells if outcomes[cell][0] == "to do" and not dry_run]
+    if pending:
+        check_output(cache_path := output / ".replies" / "cache")
+    for model, its_cells in groupby(pending, lambda cell: cell.model):
+        for cell, problem in _run_model(model, list(its_cells), suite.chat_template, cache_path):
+            outcomes[cell] = ("failed", problem) if problem else _after_running(cell)
+            progress = (
+                f"[{pending.index(cell) + 1}/{len(pending)}] {cell.row}, {cell.job.entry.task}"
+            )
+            print(f"{progress}: {problem or outcomes[cell][0]}", file=sys.stderr)
+        _free_memory()
+    return [
+        {
+            "row": cell.row,
+            "task": cell.job.entry.task,
+            "requests": len(cell.job.requests),
+            "usage": _usage(cell, status),
+            "missing": max((r["missing"] for r in cell.reports() or ()), default=None),
+            "status": status,
+            "reason": reason,
+            "folder": str(cell.folder),
+        }
+        for cell, (status, reason) in outcomes.items()
+    ]
+
+
+def _before_running(cell: Cell) -> tuple[str, str | None]:
+    return (
+        "skipped" if cell.skipped else "finished" if cell.is_finished() else "to do",
+        cell.skipped,
+    )
+
+
+def _after_running(cell: Cell) -> tuple[str, str | None]:
+    notes = [note for report in cell.reports() or () for note in missing_notes(report)]
+    return "done" if cell.is_finished() else "incomplete", next(iter(notes), None)
+
+
+def _usage(cell: Cell, status: str) -> dict[str, int | None]:
+    if status == "to do":
+        return dict(cell.estimated_usage())
+    reports = cell.reports() or []
+    return {k: total(r["usage"][k] for r in reports) for k in ("input_tokens", "output_tokens")}
+
+
+def _run_model(
+    model: Model, cells: Sequence[Cell], chat: bool, cache_path: Path
+) -> Iterator[tuple[Cell, str | None]]:
+    # vLLM has to know every modifier before it starts.
+    modifiers = list({id(m): m for cell in cells for m in cell.acting}.values())
+    try:
+        loaded = load_ext(model.arguments | {"modifiers": modifiers}, model.base)
+    except Exception as error:
+        yield from ((cell, _describe(error)) for cell in cells)
+        return
+    try:
+        if loaded.world_size > 1:
+            raise UserError(
+                "A suite runs in one process. Use base: vllm or parallelize for more GPUs."
+            )
+        if chat and not own_chat_template(loaded):
+            logger.warning("%s has no chat template, so it runs as a base model.", model.name)
+        for cell in cells:
+            problem = None
+            try:
+                _run_cell(cell, loaded.with_modifiers(cell.acting, model.name), chat, cache_path)
+            except Exception as error:
+                problem = _describe(error)
+            yield cell, problem
+    finally:
+        loaded.backend.close()
+
+
+def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
+    entry, model = cell.job.entry, cell.model
+    arguments = without_secrets({"base": model.base} | model.arguments)
+    arguments |= {"gen_kwargs": model.gen_kwargs} if model.gen_kwargs else {}
+    tracker = EvaluationTracker()
+    # For each cell, lm-eval would spend seconds listing packages, and let git print an error.
+    with mock.patch.multiple(
+        "lm_eval.evaluator",
+        add_env_info=lambda results: results.update(_environment()),
+        get_git_commit_hash=lambda: get_commit_from_path(Path.cwd()),
+    ):
+        results = simple_evaluate(
+            lm,
+            arguments,
+            [entry.task],
+            task_manager=task_manager(entry, model.arguments.get("max_gen_toks")),
+            num_fewshot=entry.num_fewshot,
+            limit=entry.limit,
+            gen_kwargs=dict(entry.gen_kwargs),
+            apply_chat_template=chat and own_chat_template(lm) is not None,
+            use_cache=str(cache_path),
+            evaluation_tracker=tracker,
+            metadata=entry.metadata,
+        )
+    descriptions = [modifier.describe() for modifier in cell.modifiers]
+    results["config"] |= {"model": "ext", "base": model.base, "modifiers": descriptions}
+    tracker.general_config_tracker.model_source = "ext"
+    tracker.general_config_tracker.model_name = model.name
+    with replacing(cell.folder, folder=True) as draft:
+        _save(tracker, results, draft)
+
+
+def _save(tracker: Any, results: dict[str, Any], folder: Path) -> None:
+    samples, tracker.output_path = results.pop("samples"), str(folder / "results.json")
+    tracker.save_results_aggregated(results, samples)
+    for task, logged in samples.items():
+        tracker.save_results_samples(task, logged)
+    # lm-eval only logs a failure to save.
+    try:
+        json.loads(next(folder.glob("results_*.json")).read_bytes())
+        lines = sum(path.read_bytes().count(b"\n") for path in folder.glob("samples_*"))
+    except (StopIteration, ValueError):
+        lines = -1
+    if lines != sum(map(len, samples.values())):
+        raise OSError("the files came out incomplete")
+
+
+@cache
+def _environment() -> dict[str, Any]:
+    add_env_info(found := dict[str, Any]())
+    return found
+
+
+def _describe(error: Exception) -> str:
+    message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    return redact_message(" ".join(message.split()))
+
+
+def _free_memory() -> None:
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
