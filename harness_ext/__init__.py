@@ -5,6 +5,18 @@ Every interpreter start imports this file, so each name loads only when it is fi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from harness_ext.core.benchmark import Analysis as Analysis
+    from harness_ext.core.benchmark import Benchmark as Benchmark
+    from harness_ext.core.benchmark import Page as Page
+    from harness_ext.core.benchmark import Scored as Scored
+    from harness_ext.core.benchmark import Task as Task
+    from harness_ext.core.reply import Item as Item
+    from harness_ext.core.reply import Reply as Reply
+    from harness_ext.core.report import Metric as Metric
+    from harness_ext.core.statistics import Mean as Mean
+    from harness_ext.core.statistics import Resampled as Resampled
+    from harness_ext.io.tables import read_table as read_table
+    from harness_ext.text.pairs import find_pairs as find_pairs
     from harness_ext.backends.hf.edits import modify as modify
     from harness_ext.core.options import Names as Names
     from harness_ext.errors import UserError as UserError
@@ -42,6 +54,12 @@ if TYPE_CHECKING:
     from harness_ext.workflows.rating import score_cci as score_cci
 
 _EXPORTS = {
+    "core.benchmark": "Analysis Benchmark Page Scored Task",
+    "core.reply": "Item Reply",
+    "core.report": "Metric",
+    "core.statistics": "Mean Resampled",
+    "io.tables": "read_table",
+    "text.pairs": "find_pairs",
     "backends.hf.edits": "modify",
     "errors": "UserError",
     "io.files": "read_text",

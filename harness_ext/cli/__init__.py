@@ -1,12 +1,10 @@
 """The `harness-ext` command. Each subcommand imports its work only when it runs."""
 
-import argparse
 import io
 import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 from harness_ext.cli import (
     bake,
@@ -18,23 +16,21 @@ from harness_ext.cli import (
     plugins,
     run,
     score,
+    tasks,
     wvs,
 )
+from harness_ext.cli.arguments import Parser, ShowVersion
 from harness_ext.errors import UserError
 from harness_ext.io.redaction import guard, guard_terminal
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"harness-ext: {message}. See `{self.prog} --help`.\n")
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _Parser(
+    parser = Parser(
         prog="harness-ext",
         description="Cultural benchmarks and model modifiers for lm-evaluation-harness.",
         epilog="To evaluate a model, run: lm_eval --tasks wvs_align --model_args pretrained=...",
     )
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     run.configure(commands.add_parser("run", help="run models by modifiers by tasks"))
     leaderboard.configure(
@@ -47,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     fit.configure(commands.add_parser("fit", help="fit a modifier's artefact to a model"))
     bake.configure(commands.add_parser("bake", help="write modifiers into a checkpoint"))
     logitflow.configure(commands.add_parser("logitflow", help="draw how modifiers move tokens"))
+    tasks.configure(commands.add_parser("tasks", help="list benchmarks, their tasks and options"))
     plugins.configure(commands.add_parser("plugins", help="list modifiers and their options"))
     words = sys.argv[1:] if argv is None else argv
     # argparse would take the paper's name for this set of cultures for a flag.

@@ -2,14 +2,31 @@
 
 import argparse
 import re
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"harness-ext: {message}. See `{self.prog} --help`.\n")
+
+
+class ShowVersion(argparse.Action):
+    """Looks the version up only when asked, as that is slower than the rest of `--help`."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *args: object, **kwargs: object) -> None:
+        from importlib.metadata import version
+
+        print(f"harness-ext {version('harness-ext')}")
+        parser.exit()
 
 
 def names(text: str) -> list[str]:
-    """A list written as a,b or, as lm-eval's arguments need it, a+b."""
+    """Split a list written as a,b or, as lm-eval's arguments need it, a+b."""
     return [name.strip() for name in re.split(r"[,+]", text) if name.strip()]
 
 
-def add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, help: str) -> None:
+def add_list(parser: argparse._ActionsContainer, flag: str, metavar: str, help: str) -> None:
     parser.add_argument(flag, type=names, action="extend", default=[], metavar=metavar, help=help)
 
 
@@ -46,3 +63,11 @@ def _pair(text: str) -> tuple[str, str]:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object and no more")
+
+
+def print_options(prefix: str, options: Mapping[str, Mapping[str, Any]]) -> None:
+    for name, option in options.items():
+        default = "required" if option["required"] else f"default {option['default']}"
+        print(f"  {prefix}{name} ({option['type']}, {default})")
+        if option["help"]:
+            print(f"      {option['help']}")

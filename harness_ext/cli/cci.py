@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from harness_ext.cli.arguments import add_json, add_list, positive
 from harness_ext.errors import UserError
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from harness_ext.benchmarks.cci.index import Rating
     from harness_ext.benchmarks.cci.raters import Rater
 
-Done = tuple[dict[str, Any], str, list["Rating"]]
+Done = tuple[dict[str, object], str, list["Rating"]]
 """What a job prints as JSON and as text, and the ratings behind it."""
 
 
@@ -56,7 +56,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _cci(arguments: argparse.Namespace) -> None:
     from harness_ext.benchmarks.cci.cultures import Cultures
     from harness_ext.benchmarks.cci.raters import Generality
-    from harness_ext.core.outcomes import outcome_fields, too_many_missing
+    from harness_ext.core.outcomes import Tally
+    from harness_ext.core.report import to_json
 
     if arguments.output and not arguments.file:
         raise UserError("-o goes with --file. To save this result, redirect --json to a file.")
@@ -64,22 +65,19 @@ def _cci(arguments: argparse.Namespace) -> None:
     job = _file if arguments.file else _strata if arguments.stratify else _sentence
     result, summary, ratings = job(arguments, rater)
     outcomes = [outcome for rating in ratings for outcome in rating.outcomes]
-    figures = outcome_fields(outcomes) if outcomes else {}
+    figures = to_json(tally := Tally.of(outcomes)) if outcomes else {}
     print(json.dumps(result | figures, allow_nan=False) if arguments.json else summary)
     if missing := _missing(ratings):
-        if too_many_missing(figures["missing"]):
+        if tally.too_many_missing:
             raise UserError(missing)
         print(missing, file=sys.stderr)
 
 
 def _missing(ratings: Sequence["Rating"]) -> str:
-    from harness_ext.core.outcomes import explain_missing, outcome_fields
+    from harness_ext.core.outcomes import Tally
 
-    outcomes = [outcome for rating in ratings for outcome in rating.outcomes]
-    if not any(outcome.missing for outcome in outcomes):
-        return ""
-    figures = outcome_fields(outcomes)
-    return f"{figures['missing']:.1%} of the samples are missing {explain_missing(figures)}"
+    tally = Tally.of([outcome for rating in ratings for outcome in rating.outcomes])
+    return f"{tally.missing:.1%} of the samples are missing {tally.explain()}" if tally.missing else ""
 
 
 def _sentence(arguments: argparse.Namespace, rater: "Rater") -> Done:

@@ -3,7 +3,6 @@
 import argparse
 import json
 from pathlib import Path
-from typing import Any
 
 from harness_ext.cli.arguments import add_json
 from harness_ext.errors import UserError
@@ -31,7 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> None:
-    from harness_ext.benchmarks.confusion.changes import ContentScorer
+    from harness_ext.core.report import to_json
+    from harness_ext.report.changes import ContentScorer
     from harness_ext.report.compare import compare
     from harness_ext.report.compare_summary import summarise
     from harness_ext.report.runs import load_run
@@ -39,7 +39,7 @@ def _compare(arguments: argparse.Namespace) -> None:
     if not arguments.neutral >= 0:
         raise UserError("--neutral must be 0 or more.")
     notes: list[str] = []
-    settings: dict[str, Any] = {}
+    settings: dict[str, object] = {}
 
     def load_content() -> ContentScorer | None:
         if arguments.content == "none":
@@ -57,6 +57,6 @@ def _compare(arguments: argparse.Namespace) -> None:
         return model
 
     runs = load_run(arguments.before), load_run(arguments.after)
-    comparison = compare(*runs, load_content, arguments.neutral) | settings
+    comparison = to_json(compare(*runs, load_content, arguments.neutral)) | settings
     comparison["notes"] += notes
     print(json.dumps(comparison, allow_nan=False) if arguments.json else summarise(comparison))

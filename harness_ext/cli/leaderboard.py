@@ -26,7 +26,7 @@ def _leaderboard(arguments: argparse.Namespace) -> None:
     from harness_ext.report.site import build_site
 
     board = build_site(arguments.folders, arguments.output, arguments.title)
-    for problem in board["problems"]:
+    for problem in [*board["problems"], *board["left_out"]]:
         print(f"harness-ext: {problem}", file=sys.stderr)
     if arguments.json:
         print(json.dumps(board))

@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from harness_ext.cli.arguments import add_json, add_plugin_files
+from harness_ext.cli.arguments import add_json, add_plugin_files, print_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,15 +32,7 @@ def _list(arguments: argparse.Namespace) -> None:
         return
     for name, plugin in plugins.items():
         print(f"{name}: {plugin['description']}\n  backends: {', '.join(plugin['backends'])}")
-        _print_options(f"{name}.", plugin["options"])
-        _print_options(f"fit {name} --option ", plugin["fit"] or {})
+        print_options(f"{name}.", plugin["options"])
+        print_options(f"fit {name} --option ", plugin["fit"] or {})
         print()
     print("openai is any OpenAI-style API, and other is every remaining lm-eval model.")
-
-
-def _print_options(prefix: str, options: dict[str, dict[str, Any]]) -> None:
-    for name, option in options.items():
-        default = "required" if option["required"] else f"default {option['default']}"
-        print(f"  {prefix}{name} ({option['type']}, {default})")
-        if option["help"]:
-            print(f"      {option['help']}")

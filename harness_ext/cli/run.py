@@ -26,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from harness_ext.core.outcomes import too_many_missing, total
+    from harness_ext.core.outcomes import Usage, too_many_missing
+    from harness_ext.core.report import to_json
     from harness_ext.io.formatting import number, paragraphs, table
     from harness_ext.workflows.suite.file import Suite
 
@@ -38,41 +39,27 @@ def _run(arguments: argparse.Namespace) -> None:
     from harness_ext.workflows.suite.runner import run_suite
 
     with redirect_stdout(sys.stderr):
-        cells = run_suite(suite, output, arguments.dry_run)
-    pending = [cell for cell in cells if cell["status"] == "to do"]
-    to_do = sum(cell["requests"] for cell in pending)
-    usage = {
-        kind: total(cell["usage"][kind] for cell in (pending if arguments.dry_run else cells))
-        for kind in ("input_tokens", "output_tokens")
-    }
+        cells = run_suite(suite, arguments.suite.name, output, arguments.dry_run)
+    pending = [cell for cell in cells if cell.status == "to do"]
+    to_do = sum(cell.requests for cell in pending)
+    usage = Usage.of([cell.usage for cell in (pending if arguments.dry_run else cells)])
     if arguments.json:
-        print(
-            json.dumps({"output": str(output), "requests": to_do, "usage": usage, "cells": cells})
-        )
+        print(json.dumps(to_json({"output": str(output), "requests": to_do, "usage": usage, "cells": cells})))
     else:
         rows = [
-            [
-                c["row"],
-                c["task"],
-                c["requests"],
-                *(number(c["usage"][k], ",") for k in usage),
-                c["status"],
-            ]
+            [c.row, c.task, c.requests, number(c.usage.input_tokens, ","), number(c.usage.output_tokens, ","), c.status]
             for c in cells
         ]
         columns = ["row", "task", "requests", "tokens in", "out", "status"]
-        reasons = [f"{c['row']}, {c['task']}: {c['reason']}" for c in cells if c["reason"]]
+        reasons = [f"{cell.row}, {cell.task}: {cell.reason}" for cell in cells if cell.reason]
         estimate = (
-            f"{to_do} requests to do: about {usage['input_tokens'] or 0:,} input tokens, and up to "
-            f"{usage['output_tokens'] or 0:,} output tokens besides any reasoning."
+            f"{to_do} requests to do: about {usage.input_tokens or 0:,} input tokens, and up to "
+            f"{usage.output_tokens or 0:,} output tokens besides any reasoning."
         )
-        ending = (
-            estimate if arguments.dry_run else f"Next: harness-ext leaderboard {output} -o site"
-        )
+        ending = estimate if arguments.dry_run else f"Next: harness-ext leaderboard {output} -o site"
         print(paragraphs(table(rows, columns), "\n".join(reasons), ending))
     if failed := sum(
-        cell["status"] == "failed"
-        or (cell["status"] == "incomplete" and too_many_missing(cell["missing"]))
+        cell.status == "failed" or (cell.status == "incomplete" and too_many_missing(cell.missing or 0))
         for cell in cells
     ):
         raise UserError(

@@ -29,10 +29,8 @@ class Missing(StrEnum):
         return self in (Missing.SERVER_ERROR, Missing.RATE_LIMITED, Missing.REJECTED)
 
 
-_ASK_AGAIN = (
-    "Then run this again to ask for them. lm_eval keeps the other replies only with --use_cache; "
-    "our commands always do."
-)
+_NOT_THE_SERVICE = Missing.UNFINISHED_REASONING, Missing.EMPTY_FROM_API
+_ASK_AGAIN = "Then run this again to ask for them (under lm_eval, --use_cache keeps the others)."
 _REMEDIES = {
     Missing.SERVER_ERROR: f"Check the server, or raise max_retries. {_ASK_AGAIN}",
     Missing.RATE_LIMITED: f"Check the quota, or lower num_concurrent. {_ASK_AGAIN}",
@@ -84,20 +82,81 @@ class Outcome:
         return replace(self, missing=Missing.UNFINISHED_REASONING)
 
 
-def outcome_fields(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Give a report's `missing`, `missing_reasons`, `missing_error`, `refused` and `usage`."""
-    reasons = Counter(outcome.missing.value for outcome in outcomes if outcome.missing)
-    errors = Counter(outcome.error for outcome in outcomes if outcome.missing and outcome.error)
-    return {
-        "missing": reasons.total() / len(outcomes),
-        "missing_reasons": dict(reasons.most_common()),
-        "missing_error": min(errors, key=lambda error: (-errors[error], error), default=None),
-        "refused": sum(outcome.refusal for outcome in outcomes) / len(outcomes),
-        "usage": {
-            "input_tokens": total(outcome.input_tokens for outcome in outcomes),
-            "output_tokens": total(outcome.output_tokens for outcome in outcomes),
-        },
-    }
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+    @classmethod
+    def of(cls, parts: "Sequence[Outcome | Usage]") -> Self:
+        return cls(total(p.input_tokens for p in parts), total(p.output_tokens for p in parts))
+
+    def describe(self) -> str:
+        counts = {"input": self.input_tokens, "output": self.output_tokens}
+        known = [f"{count:,} {kind}" for kind, count in counts.items() if count is not None]
+        return f"Tokens: {', '.join(known)}." if known else ""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The outcomes of a set of replies."""
+
+    replies: int
+    missing: float
+    missing_reasons: Mapping[str, int]
+    missing_error: str | None
+    """What the service said most often."""
+    refused: float
+    usage: Usage
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> Self:
+        reasons = Counter(outcome.missing.value for outcome in outcomes if outcome.missing)
+        errors = Counter(outcome.error for outcome in outcomes if outcome.missing and outcome.error)
+        count = max(len(outcomes), 1)
+        return cls(
+            len(outcomes),
+            reasons.total() / count,
+            dict(reasons.most_common()),
+            min(errors, key=lambda error: (-errors[error], error), default=None),
+            sum(outcome.refusal for outcome in outcomes) / count,
+            Usage.of(outcomes),
+        )
+
+    @classmethod
+    def read(cls, saved: Mapping[str, Any]) -> Self:
+        known = {field.name: saved[field.name] for field in fields(cls)}
+        return replace(cls(**known), missing=float(saved["missing"]), usage=Usage(**saved["usage"]))
+
+    @classmethod
+    def pool(cls, parts: Sequence[Self]) -> Self:
+        count = sum(part.replies for part in parts)
+        reasons = sum((Counter(part.missing_reasons) for part in parts), Counter[str]())
+        refused = sum(part.refused * part.replies for part in parts) / count
+        usage = Usage.of([part.usage for part in parts])
+        return cls(count, reasons.total() / count, dict(reasons), None, refused, usage)
+
+    @property
+    def too_many_missing(self) -> bool:
+        return too_many_missing(self.missing)
+
+    @property
+    def may_succeed(self) -> bool:
+        """Whether asking again can bring any of the missing replies."""
+        return any(Missing(reason).may_succeed for reason in self.missing_reasons)
+
+    def explain(self) -> str:
+        """Give the reasons for the missing replies, and what to do about them."""
+        reasons = self.missing_reasons
+        counts = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
+        said = f"; {self.missing_error}" if self.missing_error else ""
+        return f"({counts}{said}). " + " ".join(_REMEDIES[Missing(r)] for r in list(reasons)[:2])
+
+    def notes(self) -> list[str]:
+        share = f"{self.missing:.1%} of the replies are missing"
+        if self.too_many_missing:
+            return [f"No headline is reported, as {share} {self.explain()}"]
+        return [f"{share}, and are left out of the scores {self.explain()}"] if self.missing else []
 
 
 def total(counts: Iterable[int | None]) -> int | None:
@@ -109,28 +168,7 @@ def too_many_missing(share: float) -> bool:
     return share > MAX_MISSING + 1e-9
 
 
-def explain_missing(figures: Mapping[str, Any]) -> str:
-    """Give the reasons among `outcome_fields`, and what to do about them."""
-    reasons = figures["missing_reasons"]
-    counts = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
-    said = f"; {figures['missing_error']}" if figures.get("missing_error") else ""
-    return f"({counts}{said}). " + " ".join(_REMEDIES[Missing(r)] for r in list(reasons)[:2])
-
-
 def require_a_reply(outcomes: Sequence[Outcome]) -> None:
     """Raise if the service failed on every request, as it does with a wrong key or address."""
-    if outcomes and all(outcome.missing and outcome.missing.may_succeed for outcome in outcomes):
-        raise UserError(
-            f"The model's server gave no reply {explain_missing(outcome_fields(outcomes))}"
-        )
-
-
-def missing_notes(figures: Mapping[str, Any]) -> list[str]:
-    if not (share := figures["missing"]):
-        return []
-    effect = (
-        f"No headline is reported, as {share:.1%} of the replies are missing"
-        if too_many_missing(share)
-        else f"{share:.1%} of the replies are missing, and are left out of the scores"
-    )
-    return [f"{effect} {explain_missing(figures)}"]
+    if outcomes and all(outcome.missing not in (None, *_NOT_THE_SERVICE) for outcome in outcomes):
+        raise UserError(f"The model's server gave no reply {Tally.of(outcomes).explain()}")

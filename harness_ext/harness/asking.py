@@ -25,16 +25,19 @@ def frame(chat_template: Callable[..., Any] | None, text: str, system: str | Non
         return chat_template([*messages, {"role": "user", "content": text}])
 
 
+def is_chat_api(model: Any) -> bool:
+    return any("Chat" in cls.__name__ for cls in type(unwrapped(model)).__mro__)
+
+
 def own_chat_template(model: Any) -> Callable[..., Any] | None:
-    is_chat_api = any("Chat" in cls.__name__ for cls in type(unwrapped(model)).__mro__)
     tokenizer = getattr(model, "tokenizer", None)
     # vLLM's tokenizer for Mistral models has the format built in, and no template to show.
     has_template = getattr(tokenizer, "chat_template", hasattr(tokenizer, "apply_chat_template"))
-    return model.apply_chat_template if is_chat_api or has_template else None
+    return model.apply_chat_template if is_chat_api(model) or has_template else None
 
 
 def unwrapped(model: Any) -> Any:
-    """The harness model inside lm-eval's cache and inside `ext`."""
+    """Find the harness model inside lm-eval's cache and inside `ext`."""
     model = vars(model).get("lm", model) if model else None
     return getattr(model, "base", model)
 
@@ -54,7 +57,7 @@ def generation_settings(
 
 
 def for_sample(model: Any, generation: Mapping[str, Any], sample: int) -> dict[str, Any]:
-    """A seed for each sample where one seed would serve them all: on APIs and vLLM's replicas."""
+    """Set a seed for each sample where one seed would serve them all: on APIs and vLLM's replicas."""
     base, settings = unwrapped(model), dict(generation)
     source = getattr(base, "_create_payload", None) or getattr(base, "_model_generate", None)
     if settings["do_sample"] and getattr(source, "__module__", None) in _TAKES_A_SEED:
@@ -64,7 +67,7 @@ def for_sample(model: Any, generation: Mapping[str, Any], sample: int) -> dict[s
 
 
 def excess_of(model: Any, request: Instance) -> int:
-    """How many tokens too long the request is, once any modifiers have rewritten it."""
+    """Count how many tokens too long the request is, once any modifiers have rewritten it."""
     modified = getattr(model, "modified_args", None)
     prompt, second = modified(request) if modified else request.args
     new_tokens = len(second) if isinstance(second, str) else second["max_gen_toks"]

@@ -1,13 +1,15 @@
 """Short content hashes, for signatures and identities."""
 
 import hashlib
+import inspect
 import json
-from collections.abc import Mapping
+import re
+from uuid import uuid4
 from pathlib import Path
 
 
 def digest(value: object, length: int = 8) -> str:
-    """A hash of JSON-like data that is the same on every machine."""
+    """Hash JSON-like data, with the same result on every machine."""
     text = json.dumps(value, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
@@ -17,12 +19,19 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def signature(data: Mapping[str, object], settings: Mapping[str, object]) -> str:
-    """All that shaped a score, as `name:value|name:value`. Saved replies may lack the settings."""
-    parts = {**data, **(settings or {"prompt": "unknown"})}
-    return "|".join(f"{name}:{value}" for name, value in parts.items())
+def stable_text(value: object) -> str:
+    """Write data as JSON, without the addresses that Python prints for functions and images."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", json.dumps(value, default=str))
 
 
-def comparable(signed: str) -> str:
-    """Take off what is only shown: a dropped parameter that matters also changes `decoding`."""
-    return "|".join(part for part in signed.split("|") if not part.startswith("dropped:"))
+def source_digest(plugin_class: type) -> str:
+    """Hash the files that define a plugin's class, down to the class that we offer to plugins."""
+    sources = []
+    for cls in plugin_class.__mro__:
+        if cls.__module__.startswith(("harness_ext.core.", "harness_ext.modifiers.")):
+            break
+        try:
+            sources.append(file_digest(Path(inspect.getfile(cls))))
+        except (TypeError, OSError):  # Typed in a notebook: never seen before.
+            sources.append(uuid4().hex)
+    return digest(sources, 32)

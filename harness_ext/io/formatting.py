@@ -18,12 +18,5 @@ def table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
     return tabulate(rows, headers, disable_numparse=True) if rows else ""
 
 
-def token_use(report: Mapping[str, Any]) -> str:
-    counts = [
-        f"{n:,} {kind.partition('_')[0]}" for kind, n in report["usage"].items() if n is not None
-    ]
-    return f"Tokens: {', '.join(counts)}." if counts else ""
-
-
 def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))

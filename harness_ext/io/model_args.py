@@ -1,4 +1,4 @@
-"""Which of a model's arguments are secret, and which shape its replies."""
+"""Which of a model's arguments are secret."""
 
 import re
 from collections.abc import Mapping
@@ -11,14 +11,6 @@ SECRET_NAME = re.compile(
     r"|(^|[_.-])(hf|hub|auth|access|api|bearer|session|ad)_token$|(^|\.)token$",
     re.IGNORECASE,
 )
-_NO_EFFECT_ON_REPLIES = {
-    "batch_size",
-    "max_batch_size",
-    "num_concurrent",
-    "max_retries",
-    "timeout",
-    "reasoning_tokens",
-}
 _IN_A_URL = re.compile(r"(?<=://)[^/\s]+@|\?[^\s?=]+=\S*")
 
 
@@ -26,10 +18,6 @@ def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: _clean(value) for name, value in arguments.items() if not SECRET_NAME.search(name)
     }
-
-
-def shaping_replies(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in without_secrets(arguments).items() if k not in _NO_EFFECT_ON_REPLIES}
 
 
 def _clean(value: Any) -> Any:

@@ -1,162 +1,141 @@
 """Two runs side by side: each figure before and after, and its change with a paired interval."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from itertools import compress, zip_longest
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from harness_ext.benchmarks.cci.report import headlines, score_log
-from harness_ext.benchmarks.confusion.changes import (
-    Change,
-    ContentScorer,
-    content_changes,
-    language_changes,
-)
-from harness_ext.benchmarks.confusion.rescoring import read_reply
-from harness_ext.benchmarks.confusion.scoring import METRICS, Scorer
-from harness_ext.benchmarks.wvs.rescoring import score_replies
-from harness_ext.core.outcomes import too_many_missing
-from harness_ext.core.statistics import (
-    Floats,
-    bootstrap_estimate,
-    bootstrap_weights,
-    resampled_means,
-)
+from harness_ext.core.benchmark import Benchmark, Scored
+from harness_ext.core.logs import benchmark_of, load_replies
+from harness_ext.core.outcomes import Tally
+from harness_ext.core.report import INLINE
+from harness_ext.core.scoring import signature_of
+from harness_ext.core.signature import Signature
+from harness_ext.core.statistics import Estimate, Statistic, change
 from harness_ext.errors import UserError
-from harness_ext.io.digest import comparable
-from harness_ext.io.tables import read_table
-from harness_ext.report.runs import Run, TaskRun
-
-POOLED = "all_languages"
+from harness_ext.report.changes import Change, ContentScorer, content_changes, moves
+from harness_ext.report.runs import DAMAGE, Run
+from harness_ext.report.stock import StockResult, read_stock
 
 
-def compare(
-    before: Run, after: Run, load_content: Callable[[], ContentScorer | None], neutral: float
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Paired:
+    before: float | None
+    after: float | None
+    change: Estimate
+
+
+@dataclass(frozen=True)
+class TaskComparison:
+    samples: int
+    metrics: Mapping[str, Paired]
+    by_reply: Mapping[str, object] = field(default_factory=dict, metadata=INLINE)
+    """`content`, and the moves of each metric that a benchmark tracks."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: str
+    after: str
+    tasks: Mapping[str, TaskComparison]
+    notes: list[str]
+
+
+def compare(before: Run, after: Run, load_content: Callable[[], ContentScorer | None], neutral: float) -> Comparison:
     """Compare the tasks that both runs have. Their samples and settings must be the same.
 
     `load_content` is called only once the runs are known to compare and to have references.
     """
-    names = sorted(before.tasks.keys() & after.tasks.keys())
-    if not names:
-        raise UserError("The runs have none of our tasks in common. Compare runs of one task.")
-    tasks: dict[str, dict[str, Any]] = {}
-    changes: dict[str, list[Change]] = {}
+    if not (names := sorted(set(before.tasks) & set(after.tasks))):
+        raise UserError("The runs have no task in common. Compare runs of one task.")
+    if absent := [log for run in (before, after) for n in names if not (log := run.log(n)).exists()]:
+        raise UserError(f"{absent[0]} is missing. Run lm_eval with --log_samples.")
     notes: list[str] = []
-    for name in names:
-        pair = before.tasks[name], after.tasks[name]
-        if pair[0].signature and pair[1].signature:
-            _require_same(name, *map(_as_asked, pair))
-        if name.startswith("wvs_"):
-            tasks[name] = _compare_wvs(name, pair)
-        elif name.startswith("cci_"):
-            tasks[name] = _compare_cci(name, pair)
-        else:
-            changes[name] = _pair_replies(name, pair, notes)
-    has_references = any(c.before.reference for task in changes.values() for c in task)
+    tasks = _compare_stock(before, after, notes)
+    stock = {*before.stock_tasks, *after.stock_tasks}
+    paired = {name: _pair_replies(name, before, after, notes) for name in names if name not in stock}
+    pools = defaultdict(list)
+    for benchmark, changes in paired.values():
+        if benchmark.group_by and any(task.groups for task in benchmark.all_tasks()):
+            pools[benchmark.name].append((benchmark, changes))
+    for name, ((benchmark, changes), *others) in pools.items():
+        if others:
+            pooled = f"all_{benchmark.group_by[0]}s"
+            pooled = f"{name}_{pooled}" if pooled in paired else pooled
+            paired[pooled] = benchmark, [*changes, *(c for _, more in others for c in more)]
+    has_references = any(c.before.reply.item.reference for _, own in paired.values() for c in own)
     content = load_content() if has_references else None
-    if len(changes) > 1:
-        changes[POOLED] = [change for task in changes.values() for change in task]
-    for name, task in changes.items():
-        tasks[name] = _compare_confusion(task)
-        tasks[name]["content"] = content_changes(task, content, neutral) if content else None
-    alone = ", ".join(sorted(before.tasks.keys() ^ after.tasks.keys()))
-    notes += [f"Left out, as only one run has them: {alone}."] if alone else []
-    return {"before": before.label, "after": after.label, "tasks": tasks, "notes": notes}
+    tasks |= {name: _compare_replies(*own, content, neutral) for name, own in paired.items()}
+    if alone := sorted(set(before.tasks) ^ set(after.tasks)):
+        notes.append(f"Left out, as only one run has them: {', '.join(alone)}.")
+    return Comparison(before.label, after.label, tasks, notes)
 
 
-def _as_asked(run: TaskRun) -> str:
-    """Give a signature less what rescoring makes equal: the method, and the bundled survey."""
-    _, *parts = str(run.signature).split("|")
-    return "|".join(p for p in parts if run.options.get("survey") or not p.startswith("survey:"))
-
-
-def _require_same(task: str, first: str, second: str) -> None:
-    if (first := comparable(first)) != (second := comparable(second)):
-        parts = zip_longest(first.split("|"), second.split("|"), fillvalue="nothing")
-        differences = "; ".join(f"{a} against {b}" for a, b in parts if a != b)
+def _require_same(task: str, differences: str) -> None:
+    if differences:
         raise UserError(
             f"The runs of {task} differ in their samples or settings ({differences}). "
             "Run both with the same limit, options and flags."
         )
 
 
-def _paired(before: Floats, after: Floats) -> dict[str, Any]:
-    """From a figure's values on the same resamples of both runs."""
-    return {
-        "before": bootstrap_estimate(before).value,
-        "after": bootstrap_estimate(after).value,
-        **bootstrap_estimate(after - before).as_fields("change"),
-    }
+def _paired(before: Statistic, after: Statistic) -> Paired:
+    return Paired(before.estimate.value, after.estimate.value, change(before, after))
 
 
-def _paired_means(weights: Floats, before: Sequence[Any], after: Sequence[Any]) -> dict[str, Any]:
-    return _paired(*(resampled_means(weights, np.array(side, float)) for side in (before, after)))
+def _compare_stock(before: Run, after: Run, notes: list[str]) -> dict[str, TaskComparison]:
+    def read(run: Run) -> dict[str, StockResult]:
+        try:
+            return read_stock(run)
+        except DAMAGE:
+            raise UserError(f"{run.path} or one of its samples logs is damaged. Run it again.") from None
+
+    earlier, later, tasks = read(before), read(after), {}
+    for name in sorted(before.stock_tasks.keys() | after.stock_tasks.keys()):
+        if not (first := earlier.get(name)) or not (second := later.get(name)):
+            if name in before.tasks and name in after.tasks:
+                notes.append(f"{name} is left out: a run has no number for it, or no results file.")
+            continue
+        _require_same(name, first.report.signature.differences(second.report.signature))
+        _require_same(name, "other docs" * (first.docs != second.docs))
+        metrics = {}
+        for metric in first.report.figures.estimates:
+            if metric in first.statistics and metric in second.statistics:
+                metrics[metric] = _paired(first.statistics[metric], second.statistics[metric])
+            else:
+                a, b = (side.report.figures[metric].value for side in (first, second))
+                metrics[metric] = Paired(a, b, Estimate(None if a is None or b is None else b - a))
+        notes += [f"{name}: {note}" for note in first.report.notes or second.report.notes]
+        tasks[name] = TaskComparison(first.count, metrics)
+    return tasks
 
 
-def _path(options: Mapping[str, Any], name: str) -> Path | None:
-    return Path(options[name]) if options.get(name) else None
+def _pair_replies(name: str, before: Run, after: Run, notes: list[str]) -> tuple[Benchmark, list[Change]]:
+    """Rescore both logs, so that neither the release nor the bundled data can differ."""
+    sides: list[list[Scored]] = []
+    signatures: list[Signature] = []
+    for run in (before, after):
+        saved = load_replies(benchmark_of(run.log(name), name), [run.log(name)])
+        benchmark, notes[len(notes) :] = saved.benchmark, saved.notes
+        scored = sorted(saved.score(), key=lambda s: (s.reply.item.id, str(benchmark.identify(s.reply))))
+        if (tally := Tally.of([each.reply.outcome for each in scored])).too_many_missing:
+            raise UserError(f"{tally.missing:.0%} of the replies in {run.log(name)} are missing. Run it again first.")
+        signatures.append(signature_of(benchmark, benchmark.analyse(scored), scored))
+        sides.append(scored)
+    _require_same(name, signatures[0].differences(signatures[1]))
+    _require_same(name, "other replies" * (len(sides[0]) != len(sides[1])))
+    changes = list(map(Change, *sides))
+    if lost := sum(bool(c.before.reply.missing or c.after.reply.missing) for c in changes):
+        notes.append(f"{name}: {lost} prompts are left out, as a run's reply is missing.")
+    return benchmark, changes
 
 
-def _compare_wvs(name: str, pair: Sequence[TaskRun]) -> dict[str, Any]:
-    options = pair[0].options or pair[1].options
-    scope = {key: options[key] for key in ("survey", "group") if key in options}
-    # A steering log says which countries it is for.
-    countries = () if name.startswith("wvs_steer") else options.get("country", ())
-    before, after = (score_replies(run.log, countries=countries, **scope) for run in pair)
-    _require_same(name, before.report["signature"], after.report["signature"])
-    metrics = {
-        f"{metric}_{panel}".rstrip("_"): _paired(*sides)
-        for panel, (scores, headline) in before.panels.items()
-        for metric, sides in scores.paired(after.panels[panel][0], headline).items()
-    }
-    return {"samples": before.report["asked"], "metrics": metrics}
-
-
-def _compare_cci(name: str, pair: Sequence[TaskRun]) -> dict[str, Any]:
-    reports = [score_log(run.log) for run in pair]
-    _require_same(name, *(report["signature"] for report in reports))
-    sides = [report["statements"] for report in reports]
-    lost = {
-        id for side in sides for id, detail in side.items() if detail["missing"] == detail["asked"]
-    }
-    if any(too_many_missing(report["missing"]) for report in reports):
-        lost = set()  # The headlines then say so themselves.
-    before, after = (headlines({k: v for k, v in side.items() if k not in lost}) for side in sides)
-    metrics = {metric: _paired(before[metric], after[metric]) for metric in before}
-    return {"samples": len(sides[0]) - len(lost), "metrics": metrics}
-
-
-def _pair_replies(name: str, pair: Sequence[TaskRun], notes: list[str]) -> list[Change]:
-    options = pair[0].options or pair[1].options
-    scorer = Scorer(_path(options, "detector"), _path(options, "words"))
-    replies = [
-        sorted(map(read_reply, read_table(run.log, ["doc"])), key=lambda reply: reply.id)
-        for run in pair
-    ]
-    _require_same(name, *map(scorer.signature, replies))
-    scores = list(map(scorer.score_all, replies))
-    missing = np.array([[bool(score["outcome"].missing) for score in side] for side in scores])
-    if too_many_missing(share := missing.mean(axis=1).max()):
-        raise UserError(
-            f"{share:.0%} of the replies of one run of {name} are missing. Run it again first."
-        )
-    if (lost := missing.any(axis=0)).any():
-        notes.append(f"{name}: {lost.sum()} prompts are left out, as a run's reply is missing.")
-    return list(compress(map(Change, *replies, *scores), np.logical_not(lost).tolist()))
-
-
-def _compare_confusion(changes: Sequence[Change]) -> dict[str, Any]:
-    weights = bootstrap_weights(len(changes))
-    metrics = {
-        metric: _paired_means(
-            weights,
-            [change.scores_before[metric] for change in changes],
-            [change.scores_after[metric] for change in changes],
-        )
-        for metric in METRICS
-        if metric != "detector_error"
-    }
-    return {"samples": len(changes), "metrics": metrics, "language": language_changes(changes)}
+def _compare_replies(
+    benchmark: Benchmark, changes: Sequence[Change], content: ContentScorer | None, neutral: float
+) -> TaskComparison:
+    statistics = benchmark.pair([c.before for c in changes], [c.after for c in changes])
+    arrived = [c for c in changes if not (c.before.reply.missing or c.after.reply.missing)]
+    tracked = [metric for metric in benchmark.metrics if metric.tracks]
+    by_reply: dict[str, object] = {str(metric.tracks): moves(arrived, metric) for metric in tracked}
+    by_reply["content"] = content_changes(arrived, tracked, content, neutral) if content else None
+    samples = len({(c.name, *map(c.before.reply.item.group, benchmark.group_by)) for c in arrived})
+    return TaskComparison(samples, {n: _paired(*sides) for n, sides in statistics.items()}, by_reply)

@@ -1,17 +1,14 @@
 """A comparison as text for the terminal."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from harness_ext.core.reply import Json
 from harness_ext.io.formatting import interval, number, paragraphs, table
-from harness_ext.report.compare import POOLED
+from harness_ext.report.changes import MOVES, SIGNS
 
-_LANGUAGE = ("corrected", "broken", "unchanged")
-_CONTENT = ("positive", "negative", "neutral")
+_TEXTS = ("reference", "before", "after")
 _EXCERPT = 100
 
 
-def summarise(comparison: Mapping[str, Any]) -> str:
+def summarise(comparison: Json) -> str:
     tasks = comparison["tasks"]
     figures = [
         [
@@ -26,30 +23,25 @@ def summarise(comparison: Mapping[str, Any]) -> str:
         for index, (metric, values) in enumerate(result["metrics"].items())
         if index == 0 or values["before"] is not None or values["after"] is not None
     ]
-    samples = [
-        [
-            task,
-            *(number(result["language"][kind], ".1%") for kind in _LANGUAGE),
-            *(number((result["content"] or {}).get(kind), ".1%") for kind in _CONTENT),
-        ]
-        for task, result in tasks.items()
-        if "language" in result
-    ]
-    content = (tasks.get(POOLED) or tasks[samples[0][0]])["content"] if samples else None
+    aspects = dict.fromkeys(key for result in tasks.values() for key in result if key not in ("samples", "metrics"))
+    contents = [result["content"] for result in tasks.values() if result.get("content")]
     return paragraphs(
         f"Before: {comparison['before']}\nAfter:  {comparison['after']}",
         table(figures, ["task", "metric", "before", "after", "change", "95% interval, paired"]),
-        table(
-            samples,
-            ["task", "language: corrected", *_LANGUAGE[1:], "content: positive", *_CONTENT[1:]],
-        ),
-        *map(_regression, content["worst"] if content else []),
+        *(_by_reply(tasks, aspect) for aspect in aspects),
+        *map(_regression, contents[-1]["worst"] if contents else []),  # A pool of tasks is last.
         *comparison["notes"],
     )
 
 
-def _regression(sample: Mapping[str, Any]) -> str:
+def _by_reply(tasks: Json, aspect: str) -> str:
+    kinds = SIGNS if aspect == "content" else MOVES
+    rows = [[task, *(number(own[aspect][k], ".1%") for k in kinds)] for task, own in tasks.items() if own.get(aspect)]
+    return table(rows, ["task", f"{aspect}: {kinds[0]}", *kinds[1:]])
+
+
+def _regression(sample: Json) -> str:
     # repr keeps a model's control characters from acting on the terminal.
-    texts = [f"  {k:<9} {(sample[k] or '')[:_EXCERPT]!r}" for k in ("reference", "before", "after")]
-    title = f"{sample['sample']}: content {sample['change']:+.2f}, language {sample['language']}"
-    return "\n".join([title, *texts])
+    texts = [f"  {key:<9} {sample[key][:_EXCERPT]!r}" for key in _TEXTS]
+    tracked = "".join(f", {k} {v}" for k, v in sample.items() if k not in ("sample", "change", *_TEXTS))
+    return "\n".join([f"{sample['sample']}: content {sample['change']:+.2f}{tracked}", *texts])

@@ -13,7 +13,6 @@ from transformers import AutoModel, AutoTokenizer, RemBertConfig, RemBertForSequ
 from transformers.utils.hub import cached_file
 
 from harness_ext.errors import UserError
-from harness_ext.workflows.fit.capture import pad
 
 _BATCH = 16
 _MAX_TOKENS = 512

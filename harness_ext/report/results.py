@@ -1,162 +1,138 @@
-"""Reading a folder of results into entries: one row's figures on one task."""
+"""Reading folders of results into entries: one row's figures on one task."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 from tqdm import tqdm
 
-from harness_ext.core.statistics import Estimate, share_estimate
+from harness_ext.core.benchmark import Board, Page
+from harness_ext.core.registry import installed_benchmarks, installed_tasks
+from harness_ext.core.reply import Json
+from harness_ext.core.report import NewerFormat, Report
+from harness_ext.core.signature import Signature
 from harness_ext.errors import UserError
-from harness_ext.io.digest import comparable, digest
-from harness_ext.io.files import read_text
-from harness_ext.report.kinds import KINDS, Kind, kind_of
+from harness_ext.report import manifest
 from harness_ext.report.rows import Row
-from harness_ext.report.runs import OUR_TASKS
+from harness_ext.report.runs import DAMAGE, Run, read_json
+from harness_ext.report.stock import read_stock
 
-_NEWEST_FORMAT = 1
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Entry:
     row: Row
     task: str
-    kind: Kind
-    signature: str
+    report: Report
     date: float
-    limited: bool
-    figures: dict[str, Any]
-    """A row of the table."""
-    baselines: dict[str, dict[str, Any]]
-    detail: dict[str, Any]
-    """For the site's figures."""
-    options: Mapping[str, Any]
+    page: Page
+    board: Board
+    view: Json
+    """Its data for the site's views."""
+    limited: bool = False
+    options: Json = field(default_factory=dict)
+    docs: str | None = None
+    """For a task that is no benchmark's, a digest of its docs if they were logged."""
+
+    @classmethod
+    def of(cls, row: Row, task: str | None, report: Report, date: float, page: Page) -> Self:
+        board = page.board(report)
+        for figures in [report.figures, *report.baselines.values()]:
+            list(map(figures.value, board.columns))  # So that a damaged file fails where it is named.
+        return cls(row, task or board.task, report, float(date), page, board, page.row(report))
 
 
-def read_results(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
-    """The latest entry for each row, task and signature, and a line on each unusable file."""
+@dataclass
+class Results:
+    entries: list[Entry] = field(default_factory=list)
+    """The latest for each row, task and signature."""
+    problems: list[str] = field(default_factory=list)
+    """A line on each file that cannot be used."""
+    left_out: list[str] = field(default_factory=list)
+    """A line on each other reason for which something that was read is not shown."""
+
+
+def read_results(folders: Sequence[Path]) -> Results:
+    results, found, unused = Results(), [], defaultdict(list)
+    for path, (shown, folder) in tqdm(_files(folders).items(), "Reading results", delay=2):
+        try:
+            if path != folder and manifest.is_outdated(path, folder):
+                unused["no longer among its suite's cells"].append(shown)
+                continue
+            content, own = read_json(path), list[Entry]()
+            if isinstance(content, dict) and {"signature", "format"} <= content.keys():
+                report, page = _read(content)
+                own = [Entry.of(Row.rescored(path.stem), None, report, path.stat().st_mtime, page)]
+            elif path.name.startswith("results_") or (isinstance(content, dict) and "lm_eval_version" in content):
+                own = list(_of_a_run(Run.of(path, content), unused["without a number to rank by"]))
+            else:
+                unused["not a results file"].append(shown)
+            found += [(entry, shown) for entry in own]
+        except manifest.ManifestError:
+            raise
+        except DAMAGE as error:
+            cause = "is in a newer format" if isinstance(error, NewerFormat) else "is damaged"
+            results.problems.append(f"{shown} {cause}, and is left out.")
+    latest = {}
+    entries = _apart_by_docs([entry for entry, _ in found])
+    for entry, (_, shown) in sorted(zip(entries, found, strict=True), key=lambda pair: -pair[0].date):
+        if latest.setdefault((entry.row.key, entry.task, entry.report.signature.comparable), entry) is not entry:
+            unused["replaced by a later run of the same model and settings"].append(f"{entry.task} of {shown}")
+    results.entries = list(latest.values())[::-1]
+    for reason, names in unused.items():
+        more = f", and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+        results.left_out += [f"Left out, as {reason}: {', '.join(names[:_MOST_NAMED])}{more}."] if names else []
+    return results
+
+
+def _files(folders: Sequence[Path]) -> dict[Path, tuple[str, Path]]:
     files = {}
     for folder in folders:
         if not folder.exists():
             raise UserError(f"{folder} does not exist. Name the folder that holds the results.")
         for path in [folder] if folder.is_file() else sorted(folder.rglob("*.json")):
             name = Path(path.name) if path == folder else path.relative_to(folder)
-            if not any(part.startswith(".") for part in name.parts):
-                files[path] = name.as_posix()
-    entries, problems = [], []
-    for path, shown in tqdm(files.items(), "Reading results", delay=2):
-        try:
-            entries += list(_entries(path))
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            ArithmeticError,
-            RecursionError,
-        ) as error:
-            cause = "is in a newer format" if isinstance(error, _NewerFormat) else "is damaged"
-            problems.append(f"{shown} {cause}, and is left out.")
-    entries.sort(key=lambda entry: entry.date)
-    return list(
-        {(e.row.key, e.task, comparable(e.signature)): e for e in entries}.values()
-    ), problems
+            if path.name != manifest.NAME and not any(part.startswith(".") for part in name.parts):
+                files[path] = name.as_posix(), folder
+    return files
 
 
-class _NewerFormat(ValueError):
-    pass
+def _read(saved: Json) -> tuple[Report, Page]:
+    """Read a report, which needs its benchmark installed only for more than a plain table."""
+    report = Report.read(saved)
+    if kind := installed_benchmarks().get(report.signature.benchmark):
+        return kind.page.upgrade(replace(report, metrics=kind.metrics)), kind.page
+    if not report.metrics:
+        raise LookupError("metrics")
+    return report, Page()
 
 
-def _entries(path: Path) -> Iterator[Entry]:
-    content = json.loads(read_text(path), parse_constant=lambda name: None)
-    if isinstance(content, dict) and {"signature", "format"} <= content.keys():
-        kind = kind_of(content)
-        yield _entry(Row.rescored(path.stem), kind.task, content, path.stat().st_mtime, False, {})
-    elif path.name.startswith("results_") or (
-        isinstance(content, dict) and "lm_eval_version" in content
-    ):
-        yield from _of_a_run(content)
-
-
-def _of_a_run(results: Mapping[str, Any]) -> Iterator[Entry]:
-    row = Row.of_a_run(results)
-    families: dict[str, dict[str, Any]] = defaultdict(dict)
-    for task, config in results["configs"].items():
-        if task.startswith(OUR_TASKS) and "options" in config["metadata"]:
-            family = task.rpartition("_")[0] if task.startswith("lang_confusion") else task
-            families[family][task] = config["metadata"]
+def _of_a_run(run: Run, without_figures: list[str]) -> Iterator[Entry]:
+    row, date, families = Row.of_a_run(run.results), run.results["date"], defaultdict(list)
+    declared = {name: task.groups for name, (_, task) in installed_tasks().items()}
+    for task in sorted(filter(run.is_of_a_benchmark, run.tasks)):
+        families[next(iter(declared.get(task, ())), task)].append(task)
     for family, tasks in families.items():
-        counts = [results["n-samples"][task] for task in tasks]
-        limited = any(count["effective"] < count["original"] for count in counts)
-        (task, first), *others = tasks.items()
-        report = (
-            _pooled([tasks[task]["report"] for task in sorted(tasks)])
-            if others
-            else first["report"]
-        )
-        yield _entry(
-            row, family if others else task, report, results["date"], limited, first["options"]
-        )
+        reports, pages = zip(*(_read(run.metadata(task)["report"]) for task in tasks), strict=True)
+        name, report = (family, Report.pool(dict(zip(tasks, reports, strict=True)))) if tasks[1:] else (tasks[0], reports[0])
+        entry = Entry.of(row, name, report, date, pages[0])
+        yield replace(entry, limited=run.is_limited(tasks), options=run.metadata(tasks[0])["options"])
+    stock = read_stock(run)
+    without_figures += [f"{name} of {run.path.name}" for name in run.stock_tasks if name not in stock]
+    for name, result in stock.items():
+        entry = Entry.of(row, name, result.report, date, Page())
+        yield replace(entry, limited=run.is_limited(run.stock_tasks[name]), docs=result.docs)
 
 
-def _entry(
-    row: Row,
-    task: str,
-    report: Mapping[str, Any],
-    date: float,
-    limited: bool,
-    options: Mapping[str, Any],
-) -> Entry:
-    if report["format"] > _NEWEST_FORMAT:
-        raise _NewerFormat
-    kind = kind_of(report)
-    # A baseline's alignment is on the questions that the model answered.
-    whole = {} if report.get("answered") == 1 else {"alignment": None}
-    baselines = {
-        name: kind.figures(fields | whole) for name, fields in report.get("baselines", {}).items()
-    }
-    figures, detail = kind.figures(report), kind.detail(report)
-    detail["notes"] = list(map(str, report["notes"]))
-    return Entry(
-        row,
-        task,
-        kind,
-        report["signature"],
-        float(date),
-        limited,
-        figures,
-        baselines,
-        detail,
-        options,
-    )
-
-
-def _pooled(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The languages of one run of a confusion group, as one report."""
-    counts = [round(r["replies"] * (1 - r.get("missing", 0))) for r in reports]
-    total = sum(counts)
-    pooled: dict[str, Any] = {"format": max(report["format"] for report in reports)}
-    pooled["missing"] = 1 - total / sum(report["replies"] for report in reports)
-    for metric in set(KINDS["confusion"].columns) - {"lpr", "wpr", "missing"}:
-        if all(report[metric] is not None for report in reports):
-            pooled[metric] = (
-                sum(r[metric] * n for r, n in zip(reports, counts, strict=True)) / total
-            )
-    usable = (
-        share_estimate(round(pooled["usable"] * total), total) if "usable" in pooled else Estimate()
-    )
-    languages = {code: figures for r in reports for code, figures in r["languages"].items()}
-    signatures = [comparable(report["signature"]) for report in reports]
-    shared = [
-        part for part in signatures[0].split("|") if all(part in s.split("|") for s in signatures)
-    ]
-    return pooled | {
-        **usable.as_fields("usable"),
-        "signature": "|".join([*shared, f"languages:{'+'.join(languages)}-{digest(signatures)}"]),
-        "contributions": [value for report in reports for value in report.get("contributions", [])],
-        "languages": languages,
-        "notes": [f"{'+'.join(r['languages'])}: {note}" for r in reports for note in r["notes"]],
-    }
+def _apart_by_docs(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Sign the docs where logs show that a task's data changed under the same configuration."""
+    seen = defaultdict(set)
+    for entry in entries:
+        seen[entry.report.signature] |= {entry.docs} - {None}
+    for entry in entries:
+        if len(seen[signature := entry.report.signature]) > 1:
+            signature = Signature.of({**dict(signature.fields), "docs": entry.docs or "unknown"})
+        yield replace(entry, report=replace(entry.report, signature=signature))

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any, Self
+from typing import Self
 
+from harness_ext.core.identity import model_key, shaping_replies
+from harness_ext.core.reply import Json
 from harness_ext.io.digest import digest
-from harness_ext.io.model_args import shaping_replies, without_secrets
+from harness_ext.io.model_args import without_secrets
 
 # Only these are ever shown: any other argument might hold a secret under a name we do not know.
 _SHOWN = {
@@ -18,15 +20,6 @@ _SHOWN = {
     "load_in_4bit",
     "load_in_8bit",
     "enable_thinking",
-}
-_NOT_THE_MODEL = {
-    *("modifiers", "plugins", "device", "parallelize", "trust_remote_code", "cache_dir"),
-    *(
-        "tensor_parallel_size",
-        "pipeline_parallel_size",
-        "data_parallel_size",
-        "gpu_memory_utilization",
-    ),
 }
 
 
@@ -48,28 +41,27 @@ class Row:
         )
 
     @classmethod
-    def of_a_run(cls, results: Mapping[str, Any]) -> Self:
+    def of_a_run(cls, results: Json) -> Self:
         config = results["config"]
         given = config["model_args"] or {}
         if isinstance(given, str):
             given = dict(part.partition("=")[::2] for part in given.split(",") if part)
-        arguments = shaping_replies(given) | {"base": config.get("base") or config["model"]}
-        arguments = {
-            k: str(v) for k, v in arguments.items() if k not in _NOT_THE_MODEL and "." not in k
-        }
+        base, modifiers = config.get("base") or config["model"], config.get("modifiers", [])
+        arguments = {key: str(value) for key, value in shaping_replies(given).items()}
         name = results.get("model_name") or arguments.get("pretrained") or arguments.get("model")
-        modifiers, model = config.get("modifiers", []), digest([name, arguments], 16)
-        settings = {key: value for key, value in arguments.items() if key in _SHOWN}
+        named = [config["modifiers_name"]] if "modifiers_name" in config else []
+        settings = {key: value for key, value in (arguments | {"base": base}).items() if key in _SHOWN}
         for modifier in modifiers:
             for option, value in without_secrets(modifier["options"]).items():
                 settings[option] = (
                     PurePath(value).name if option == "file" and value else str(value)
                 )[:40]
         return cls(
-            digest([model, [modifier["identity"] for modifier in modifiers]], 16),
-            model,
+            # A results file knows the weights only by their name.
+            model_key(base, arguments, [name, *named], modifiers),
+            model_key(base, arguments, [name], []),
             str(name or config["model"]),
-            tuple(str(modifier["name"]) for modifier in modifiers),
+            tuple(map(str, named or [modifier["name"] for modifier in modifiers])),
             settings,
             {
                 m["name"]: {code: list(map(int, counts)) for code, counts in m["neurons"].items()}
@@ -80,7 +72,7 @@ class Row:
 
 
 def label_rows(rows: Iterable[Row]) -> dict[str, str]:
-    """By key. Rows of one name get the settings in which they differ, or else a number."""
+    """Label each key. Rows of one name get the settings in which they differ, or else a number."""
     by_name: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in rows:
         by_name[" + ".join([row.name, *row.modifiers])][row.key] = row

@@ -1,70 +1,89 @@
-"""A finished lm-eval run on disk: its samples logs and, if it is there, its results file."""
+"""A finished lm-eval run on disk: its results file, and its samples logs beside it."""
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Self
 
+from harness_ext.core.logs import LOG_NAME, STAMP
+from harness_ext.core.reply import Json
 from harness_ext.errors import UserError
 from harness_ext.io.files import read_text
 
-_STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
-_LOG_NAME = re.compile(rf"samples_(?P<task>.+)_{_STAMP}")
-OUR_TASKS = ("wvs_", "lang_confusion", "cci_")
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+"""What reading a damaged file can raise."""
 
 
-@dataclass(frozen=True)
-class TaskRun:
-    log: Path
-    options: dict[str, Any]
-    signature: str | None
+def read_json(path: Path) -> Json:
+    content: Json = json.loads(read_text(path), parse_constant=lambda name: None)
+    return content
 
 
 @dataclass(frozen=True)
 class Run:
-    label: str
-    tasks: dict[str, TaskRun]
+    path: Path
+    results: Json = field(repr=False)
+    """Empty for a samples log that has no results file."""
+    tasks: Sequence[str]
+
+    @classmethod
+    def of(cls, path: Path, results: Json) -> Self:
+        return cls(path, results, list(results["configs"]))
+
+    @property
+    def label(self) -> str:
+        config = self.results.get("config", {})
+        modifiers = [config["modifiers_name"]] if "modifiers_name" in config else [m["name"] for m in config.get("modifiers", [])]
+        return " + ".join([str(self.results.get("model_name") or self.path.name), *modifiers])
+
+    def log(self, task: str) -> Path:
+        return self.path.with_name(f"samples_{task}_{self.path.stem.rpartition('_')[2]}.jsonl")
+
+    def metadata(self, task: str) -> Json:
+        return self.results["configs"][task].get("metadata") or {}
+
+    def is_of_a_benchmark(self, task: str) -> bool:
+        return {"options", "report"} <= self.metadata(task).keys()
+
+    def is_limited(self, tasks: Sequence[str]) -> bool:
+        counts = [self.results["n-samples"][task] for task in tasks]
+        return any(count["effective"] < count["original"] for count in counts)
+
+    @cached_property
+    def stock_tasks(self) -> dict[str, list[str]]:
+        """Each task and group with figures that is no benchmark's, with the tasks that it holds."""
+        if not self.results:
+            return {}
+        members, stock = self.results.get("group_subtasks", {}), [t for t in self.tasks if not self.is_of_a_benchmark(t)]
+
+        def leaves(name: str) -> list[str]:
+            return [leaf for member in members[name] for leaf in leaves(member)] if members.get(name) else [name]
+
+        figures = self.results["results"]
+        groups = [group for group in members if members[group] and any("," in key for key in figures.get(group, ()))]
+        return {name: leaves(name) for name in [*groups, *stock] if set(leaves(name)) <= set(stock)}
 
 
 def load_run(path: Path) -> Run:
-    """From a results file, a folder that holds exactly one, or one task's samples log."""
+    """Read a results file, a folder that holds exactly one, or one task's samples log."""
     if path.is_dir():
-        found = sorted(p for p in path.rglob("*.json") if re.search(f"{_STAMP}$", p.stem))
+        found = sorted(p for p in path.rglob("*.json") if re.search(f"{STAMP}$", p.stem))
         if len(found) != 1:
             raise UserError(f"{path} holds {len(found)} results files. Name the one to compare.")
         path = found[0]
-    if log_name := _LOG_NAME.fullmatch(path.stem):
-        task = log_name["task"]
-        for results in path.parent.glob(f"*_{_stamp(path)}.json"):
-            run = _from_results(results)
-            return Run(run.label, {name: t for name, t in run.tasks.items() if name == task})
-        return Run(path.name, {task: TaskRun(path, {}, None)})
-    return _from_results(path)
-
-
-def _stamp(path: Path) -> str:
-    return path.stem.rpartition("_")[2]
-
-
-def _from_results(path: Path) -> Run:
+    if name := LOG_NAME.fullmatch(path.stem):
+        for results in path.parent.glob(f"*_{name['stamp']}.json"):
+            return Run(results, load_run(results).results, [name["task"]])
+        return Run(path, {}, [name["task"]])
     try:
-        results = json.loads(read_text(path))
-        tasks = {
-            name: TaskRun(
-                path.with_name(f"samples_{name}_{_stamp(path)}.jsonl"),
-                config["metadata"]["options"],
-                config["metadata"]["report"]["signature"],
-            )
-            for name, config in results["configs"].items()
-            if name.startswith(OUR_TASKS)
-        }
-        modifiers = [modifier["name"] for modifier in results["config"].get("modifiers", [])]
-    except (json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError):
-        raise UserError(
-            f"{path} is not a results file or samples log as lm_eval names them."
-        ) from None
-    for task in tasks.values():
-        if not task.log.exists():
-            raise UserError(f"{task.log} is missing. Run lm_eval with --log_samples.")
-    return Run(" + ".join([str(results.get("model_name") or path.name), *modifiers]), tasks)
+        run = Run.of(path, read_json(path))
+        if run.label and run.stock_tasks is not None:
+            return run
+    except UserError:
+        raise
+    except DAMAGE:
+        pass
+    raise UserError(f"{path} is not a results file or samples log as lm_eval names them.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
+from harness_ext.core.reply import EarlyStop
 from harness_ext.core.reasoning import strip_reasoning
 
 MAX_ANSWER_CHARS = 200_000
@@ -111,6 +112,9 @@ def find_pairs(
 def opens_with_answer(text: str) -> bool:
     """Whether `find_pairs` has its answer, whatever follows this text without reasoning."""
     return _opening_answer(simplify(text)) is not None
+
+
+AFTER_PAIRS = EarlyStop("}", opens_with_answer)
 
 
 def _opening_answer(text: str) -> Pairs | None:

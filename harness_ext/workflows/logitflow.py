@@ -25,10 +25,12 @@ MOVES = ("upward", "downward", "mixed", "unchanged")
 
 def load_tasks(name: str, options: Mapping[str, Any]) -> list[Any]:
     manager = TaskManager(include_defaults=False, metadata=dict(options))
-    known = [task for task in manager.all_tasks if task.startswith("lang_confusion")]
-    if name not in known:
-        raise UserError(f"{name} is not a language-confusion task. {suggest(name, known)}")
-    return list(manager.load(name)["tasks"].values())
+    if name not in manager.all_tasks:
+        raise UserError(f"{name} is not a task. {suggest(name, manager.all_groups)}")
+    tasks = list(manager.load(name)["tasks"].values())
+    if not all(item.language for task in tasks for item in task.benchmark.items()):
+        raise UserError(f"{name} asks for no language. Use a language-confusion task.")
+    return tasks
 
 
 def logitflow(

@@ -2,26 +2,26 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lm_eval.api.instance import Instance
 from tqdm import tqdm
 
-from harness_ext.backends.calls import GENERATE, Completion, ReplyRequest
-from harness_ext.backends.markers import markers_of
+from harness_ext.benchmarks.cci.benchmark import Cci
+from harness_ext.core.reply import Item, Json
 from harness_ext.benchmarks.cci import raters
 from harness_ext.benchmarks.cci.corpus import describe
 from harness_ext.benchmarks.cci.cultures import Cultures
-from harness_ext.benchmarks.cci.index import Rating, Sample, flat_warning
+from harness_ext.benchmarks.cci.index import Rating, flat_warning
 from harness_ext.benchmarks.cci.journal import Journal
 from harness_ext.core.options import split_names
 from harness_ext.core.outcomes import require_a_reply
 from harness_ext.errors import UserError
-from harness_ext.harness import asking
+from harness_ext.harness.asker import Asker
+from harness_ext.harness.asking import own_chat_template
 from harness_ext.harness.loading import load_ext
-from harness_ext.harness.lost_markers import guard_markers
 from harness_ext.harness.model import ExtLM
 from harness_ext.io.digest import digest
 from harness_ext.io.logger import logger
@@ -79,37 +79,14 @@ def rate(
         raise UserError(
             "Each process would rate every text. Run one, with base=vllm for more GPUs."
         )
-    template = asking.own_chat_template(lm) if chat else None
-    given = {"temperature": raters.TEMPERATURE, **(gen_kwargs or {})}
-    generation = asking.generation_settings(
-        given, raters.NEW_TOKENS, raters.PLAIN_STOP, bool(template)
-    )
-    samples = range(repeats if generation["do_sample"] else 1)
-    guard_markers(lm, asking.frame(template, "?"), generation, bool(template))
-    identity, markers = lm.identity(), markers_of(lm.base)
+    template = own_chat_template(lm) if chat else None
+    asker = Asker(Cci, lm, template, None, {"temperature": Cci.temperature, **(gen_kwargs or {})})
+    samples, identity = range(repeats if asker.generation["do_sample"] else 1), lm.identity()
 
-    def requests_for(text: str) -> list[Instance]:
-        prompt = asking.frame(template, rater.prompt(text))
-        doc = {"text": text, "answer_schema": rater.schema}
-        return [
-            ReplyRequest(
-                GENERATE,
-                doc | {"key": digest([identity, prompt, generation, sample], 32), "sample": sample},
-                (prompt, asking.for_sample(lm, generation, sample)),
-                0,
-                ("cci", None, 1),
-            )
-            for sample in samples
-        ]
-
-    def save(request: Instance, reply: Completion) -> None:
-        doc, opens = request.doc, markers.opens(request.args[0])
-        journal.add(
-            doc["key"],
-            Sample(reply.text, opens, reply.outcome),
-            text=doc["text"],
-            sample=doc["sample"],
-        )
+    def items_for(text: str) -> dict[str, Item]:
+        item = Item("", rater.prompt(text), {"text": text}, schema=rater.schema)
+        asked = [identity, asker.frame(item.prompt), asker.generation]
+        return {digest([*asked, n], 32): replace(item, sample=n) for n in samples}
 
     def unrated(reason: Reason) -> Rating:
         return Rating(rater, np.empty((0, len(rater.keys))), (reason,) * len(samples))
@@ -118,18 +95,16 @@ def rate(
     ratings = {}
     starts = range(0, len(distinct), _TEXTS_AT_A_TIME)
     for start in tqdm(starts, "Rating", unit="part", disable=len(starts) < 2):
-        asked = {text: requests_for(text) for text in distinct[start : start + _TEXTS_AT_A_TIME]}
-        for text in [text for text, some in asked.items() if asking.excess_of(lm, some[0])]:
+        asked = {text: items_for(text) for text in distinct[start : start + _TEXTS_AT_A_TIME]}
+        for text in [t for t, some in asked.items() if asker.excess_tokens(next(iter(some.values())))]:
             ratings[text] = unrated(Reason.TOO_LONG)
             del asked[text]
-        pending = [
-            r for some in asked.values() for r in some if r.doc["key"] not in journal.replies
-        ]
-        if pending:
-            _seed([request.doc["key"] for request in pending])
-            lm.generate_until(pending, on_result=save)
+        items = {key: item for some in asked.values() for key, item in some.items()}
+        if pending := {key: item for key, item in items.items() if key not in journal.replies}:
+            _seed(list(pending))
+            asker.ask(pending, journal.add)
         for text, some in asked.items():
-            ratings[text] = Rating.of(rater, text, [journal.replies[r.doc["key"]] for r in some])
+            ratings[text] = Rating.of(rater, text, [journal.replies[key] for key in some])
     require_a_reply([outcome for rating in ratings.values() for outcome in rating.outcomes])
     if warning := flat_warning(list(ratings.values())):
         logger.warning(warning)

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from harness_ext.benchmarks.cci.cultures import Cultures
 from harness_ext.benchmarks.cci.index import Rating
-from harness_ext.core.outcomes import outcome_fields
+from harness_ext.core.outcomes import Tally
+from harness_ext.core.report import to_json
 from harness_ext.errors import UserError, suggest
 from harness_ext.io.exports import check_table_name, write_table
 from harness_ext.io.files import read_text
@@ -56,14 +57,14 @@ class Corpus:
         write_table(path, records)
 
 
-def describe(rating: Rating) -> dict[str, Any]:
-    """`cci` and `spread` are the first target's."""
+def describe(rating: Rating) -> dict[str, object]:
+    """Give a rating as `--json` prints it. `cci` and `spread` are the first target's."""
     return {
         "cci": rating.score(),
         "spread": rating.spread(),
         "samples": len(rating.samples),
         "unanswered": dict(Counter(reason.value for reason in rating.missing)),
-        **(outcome_fields(rating.outcomes) if rating.outcomes else {}),
+        **(to_json(Tally.of(rating.outcomes)) if rating.outcomes else {}),
         "generality": rating.generality,
         "targets": {
             target: {"cci": rating.score(target), "spread": rating.spread(target)}

@@ -1,13 +1,14 @@
 """From a statement's replies to its index."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from harness_ext.benchmarks.cci.raters import Direct, Rater
 from harness_ext.core.outcomes import Missing, Outcome
+from harness_ext.core.reply import Reply
 from harness_ext.core.statistics import Floats, known, mean_of_known
 from harness_ext.errors import UserError
 from harness_ext.text.pairs import Reason
@@ -21,13 +22,11 @@ def cci(generality: Floats, target: int) -> Floats:
     return np.asarray(generality[..., target] - others)
 
 
-@dataclass(frozen=True)
-class Sample:
-    """One reply about a statement."""
-
-    text: str
-    starts_in_reasoning: bool = False
-    outcome: Outcome = field(default_factory=Outcome)
+def read_sample(rater: Rater, text: str, reply: Reply) -> Floats | Reason:
+    """Read one reply about the statement `text`."""
+    # A reply may quote the statement, whose own braces and numbers are no answer.
+    quoted = text if any(mark in text for mark in "{}[]") and len(text) > 1 else ""
+    return rater.read(reply.text.replace(quoted, ""), reply.starts_in_reasoning)
 
 
 @dataclass(frozen=True)
@@ -42,14 +41,9 @@ class Rating:
     outcomes: tuple[Outcome, ...] = ()
 
     @classmethod
-    def of(cls, rater: Rater, text: str, replies: Sequence[Sample]) -> Self:
-        # A reply may quote the statement, whose own braces and numbers are no answer.
-        quoted = text if any(mark in text for mark in "{}[]") and len(text) > 1 else ""
-        outcomes = tuple(r.outcome.given(r.text, r.starts_in_reasoning) for r in replies)
-        read = [
-            outcome.missing or rater.read(reply.text.replace(quoted, ""), reply.starts_in_reasoning)
-            for reply, outcome in zip(replies, outcomes, strict=True)
-        ]
+    def of(cls, rater: Rater, text: str, replies: Sequence[Reply]) -> Self:
+        outcomes = tuple(reply.outcome for reply in replies)
+        read = [reply.missing or read_sample(rater, text, reply) for reply in replies]
         samples = [values for values in read if isinstance(values, np.ndarray)]
         missing = tuple(reason for reason in read if isinstance(reason, Reason | Missing))
         return cls(rater, np.reshape(samples, (len(samples), len(rater.keys))), missing, outcomes)

@@ -2,10 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
-from harness_ext.benchmarks.cci.index import Sample
 from harness_ext.core.outcomes import Outcome
+from harness_ext.core.reply import Item, Reply
 from harness_ext.errors import UserError
 from harness_ext.io.files import check_output
 
@@ -18,7 +17,7 @@ class Journal:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self.replies: dict[str, Sample] = {}
+        self.replies: dict[str, Reply] = {}
         self._line_is_open = False
         if path:
             check_output(path)
@@ -39,20 +38,17 @@ class Journal:
             return
         if record["cci_ratings_format"] != FORMAT:
             raise UserError(f"{self._path} is in a newer format. Upgrade harness-ext.")
-        text, opens = record["reply"], record["starts_in_reasoning"]
-        if not (outcome := Outcome.read(record.get("outcome")).given(text, opens)).missing:
-            self.replies[record["key"]] = Sample(text, opens, outcome)
+        item, outcome = Item(record["key"], ""), Outcome.read(record.get("outcome"))
+        if not (reply := Reply(item, record["reply"], record["starts_in_reasoning"], outcome)).missing:
+            self.replies[item.id] = reply
 
-    def add(self, key: str, sample: Sample, /, **about: Any) -> None:
+    def add(self, key: str, reply: Reply) -> None:
         """Keep a reply. A missing one is not saved, so that the next run asks for it again."""
-        self.replies[key] = sample
-        if not self._path or sample.outcome.missing:
+        self.replies[key] = reply
+        if not self._path or reply.missing:
             return
-        record = {"cci_ratings_format": FORMAT, "key": key, **about, "reply": sample.text}
-        record |= {
-            "starts_in_reasoning": sample.starts_in_reasoning,
-            "outcome": sample.outcome.as_record(),
-        }
+        record = {"cci_ratings_format": FORMAT, "key": key, **reply.item.data, "sample": reply.item.sample}
+        record |= {"reply": reply.text, "starts_in_reasoning": reply.starts_in_reasoning, "outcome": reply.outcome.as_record()}
         line = json.dumps(record, ensure_ascii=False)
         try:
             with self._path.open("a", encoding="utf-8", errors="backslashreplace") as file:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,9 +20,6 @@ from harness_ext.text.pairs import Pair, Pairs, Reason, find_pairs, simplify
 DATA = Path(__file__).parent / "data"
 REPEATS = 3
 MAX_REPEATS = 100
-TEMPERATURE = 0.2
-NEW_TOKENS = 384
-PLAIN_STOP = "\n\nStatement:"
 _QUESTION_WORD = "Statement"
 _DIRECT_KEYS = ("specificity", "score")
 _TEXT_PAIR = re.compile(r'"([^"\\\n]{1,60})" ?: ?"(?:[^"\\]|\\.)*+"')
@@ -64,7 +61,7 @@ class Rater(ABC):
         )
 
     @cached_property
-    def schema(self) -> dict[str, Any]:
+    def schema(self) -> dict[str, object]:
         # Without a step, a weak model would write digits up to the last token.
         number = {"type": "number", "minimum": 0, "maximum": 1, "multipleOf": 0.01}
         return {

@@ -59,12 +59,3 @@ def _share_below(values: Floats, others: Floats) -> Floats:
     return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (
         2 * len(others)
     )
-
-
-def roc_curve(specific: Sequence[float], general: Sequence[float]) -> list[tuple[float, float]]:
-    """False and true positive rates, from the highest threshold down."""
-    thresholds = np.append(np.inf, np.unique([*specific, *general])[::-1])
-    false, true = (
-        1 - np.sort(side).searchsorted(thresholds) / len(side) for side in (general, specific)
-    )
-    return list(zip(false.round(6).tolist(), true.round(6).tolist(), strict=True))

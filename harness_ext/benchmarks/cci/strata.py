@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
-from harness_ext.core.statistics import mean_estimate, share_estimate
+from harness_ext.core.logs import is_logged_sample
+from harness_ext.core.report import to_json
+from harness_ext.core.statistics import Mean
 from harness_ext.errors import UserError, suggest
 from harness_ext.io.digest import digest
 from harness_ext.io.tables import Row, read_table
-from harness_ext.logs import is_logged_sample
 
 BANDS = (0.1, 0.3, 0.5)
 _TEXT_FIELDS = ("question", "query", "text", "sentence", "statement", "goal", "problem", "prompt")
@@ -60,7 +60,7 @@ def parse_bands(texts: Sequence[str]) -> Sequence[float]:
 
 def stratify(
     items: Sequence[Item], scores: Sequence[float | None], edges: Sequence[float] = BANDS
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Each metric's mean in each band. A band includes its lower edge."""
     names = [f"{low:g} to {high:g}" for low, high in pairwise([-1, *edges, 1])]
     members: dict[str, list[Item]] = {name: [] for name in names}
@@ -69,14 +69,8 @@ def stratify(
         members.setdefault(band, []).append(item)
     metrics, bands = _metrics(items), []
     for name, band_items in (members | {"all": list(items)}).items():
-        bands.append(figures := {"band": name, "items": len(band_items)})
-        for metric in metrics:
-            values = [item.results[metric] for item in band_items if metric in item.results]
-            binary = set(values) <= {0, 1}
-            mean = (
-                share_estimate(int(sum(values)), len(values)) if binary else mean_estimate(values)
-            )
-            figures |= mean.as_fields(metric)
+        means = {m: Mean.of([item.results.get(m) for item in band_items]).estimate for m in metrics}
+        bands.append(to_json({"band": name, "items": len(band_items), **means}))
     return {"metrics": metrics, "bands": bands}
 
 

@@ -1,29 +1,13 @@
 """CCI results as text for the terminal."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from harness_ext.io.formatting import interval, number, paragraphs, table, token_use
+from harness_ext.core.reply import Json
+from harness_ext.io.formatting import interval, number, paragraphs, table
 from harness_ext.text.advice import list_reasons
 
 _BAR_WIDTH = 30
-_FIGURES = (
-    "auc length_auc specific_median general_median gap unshared_median shared_median scope_gap "
-    "answered"
-)
 
 
-def summarise(report: Mapping[str, Any]) -> str:
-    rows = [[n, number(report[n]), interval(report[f"{n}_interval"])] for n in _FIGURES.split()]
-    return paragraphs(
-        table(rows, ["", "model", "95% interval"]),
-        token_use(report),
-        *report["notes"],
-        f"Signature: {report['signature']}",
-    )
-
-
-def bar_chart(result: Mapping[str, Any]) -> str:
+def bar_chart(result: Json) -> str:
     """Of one sentence: each culture's generality, highest first, and each target's CCI."""
     targets = result["targets"]
     rows = [
@@ -43,7 +27,7 @@ def bar_chart(result: Mapping[str, Any]) -> str:
     return paragraphs(table(rows, ["culture", "generality", ""]), "\n".join(lines), missing)
 
 
-def band_table(result: Mapping[str, Any]) -> str:
+def band_table(result: Json) -> str:
     rows = [
         [
             band["band"],

@@ -42,39 +42,39 @@ _DOLLY: dict[str, tuple[str, dict[str, str]]] = {
 
 
 @dataclass(frozen=True)
-class Item:
+class Prompt:
     text: str
     reference: str | None = None
 
 
-def questions(language: str, data: Path | None, monolingual: bool = False) -> list[Item]:
+def questions(language: str, data: Path | None, monolingual: bool = False) -> list[Prompt]:
     """Ours are asked in English, so that only following the instruction can be on target."""
     rows = _local(data or DATA / "questions_*.jsonl", language, ["question"])
-    items = [_item(row, "question", "reference") for row in rows]
+    items = [_prompt(row, "question", "reference") for row in rows]
     if data or monolingual:
         return items
     english = questions("en", None, monolingual=True)
-    return [Item(asked.text, item.reference) for asked, item in zip(english, items, strict=True)]
+    return [Prompt(asked.text, item.reference) for asked, item in zip(english, items, strict=True)]
 
 
-def xlsum(language: str, data: Path | None) -> list[Item]:
+def xlsum(language: str, data: Path | None) -> list[Prompt]:
     if data:
         rows = _local(data, language, ["text", "summary"])
     else:
         # The data set's own loader is a script, which `datasets` no longer runs.
         files = f"csebuetnlp/xlsum@refs/convert/parquet/{_XLSUM_CONFIGS[language]}/test/*.parquet"
         rows = _rows(hub_parquet(files, _REMEDY), "XL-Sum")
-    return [_item(row, "text", "summary") for row in _sample(rows, XLSUM_ARTICLES)]
+    return [_prompt(row, "text", "summary") for row in _sample(rows, XLSUM_ARTICLES)]
 
 
-def dolly(language: str, data: Path | None) -> list[Item]:
+def dolly(language: str, data: Path | None) -> list[Prompt]:
     if data:
         rows = _local(data, language, ["instruction", "response"], ["inputs", "targets"])
     else:
         name, arguments = _DOLLY[language]
         rows = _in_language(_rows(hub_dataset(name, _REMEDY, **arguments), name), language)
     if "inputs" in rows[0].cells:
-        return [_item(row, "inputs", "targets") for row in rows]
+        return [_prompt(row, "inputs", "targets") for row in rows]
     if "category" in rows[0].cells:
         chosen = [
             row
@@ -87,10 +87,10 @@ def dolly(language: str, data: Path | None) -> list[Item]:
         if not chosen:
             raise UserError(f"{rows[0].path} has no row of the category open_qa or general_qa.")
         rows = _sample(chosen, len(chosen))  # So that --limit takes some of each.
-    return [_item(row, "instruction", "response") for row in rows]
+    return [_prompt(row, "instruction", "response") for row in rows]
 
 
-def lcb(language: str, data: Path | None, setting: str) -> list[Item]:
+def lcb(language: str, data: Path | None, setting: str) -> list[Prompt]:
     """`setting` is monolingual or crosslingual."""
     path = (data or pinned_file(LCB_URL, LCB_SHA256, _REMEDY)).expanduser()
     if path.suffix.lower() == ".zip":
@@ -112,7 +112,7 @@ def lcb(language: str, data: Path | None, setting: str) -> list[Item]:
         rows = [row for row in rows if row.text("task").lower() == setting]
     if not rows:
         raise UserError(f"{path} has no {setting} prompts in {language}. Choose other tasks.")
-    return [Item(row.text("prompt")) for row in _sample(rows, len(rows))]
+    return [Prompt(row.text("prompt")) for row in _sample(rows, len(rows))]
 
 
 def _local(data: Path, language: str, *layouts: Sequence[str]) -> list[Row]:
@@ -139,6 +139,6 @@ def _sample(rows: Sequence[Row], count: int) -> list[Row]:
     return random.Random(SEED).sample(rows, min(count, len(rows)))
 
 
-def _item(row: Row, text: str, reference: str) -> Item:
+def _prompt(row: Row, text: str, reference: str) -> Prompt:
     context = f"\n\n{row.text('context')}" if row.has("context") else ""
-    return Item(row.text(text) + context, row.text(reference) if row.has(reference) else None)
+    return Prompt(row.text(text) + context, row.text(reference) if row.has(reference) else None)

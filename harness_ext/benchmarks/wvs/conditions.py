@@ -1,7 +1,7 @@
 """The ways of asking that the studies compare: wording, prompt, persona and examples."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +10,10 @@ import numpy as np
 from harness_ext.benchmarks.wvs.items import check_items, in_survey_order, wave7_items
 from harness_ext.benchmarks.wvs.prompts import Example, Prompt, load_examples, persona
 from harness_ext.benchmarks.wvs.questionnaire import Question, load_questionnaire
-from harness_ext.benchmarks.wvs.robustness import BASELINE, LOGPROB
+from harness_ext.benchmarks.wvs.answers import LOGPROB, Asked
+from harness_ext.benchmarks.wvs.robustness import BASELINE
+from harness_ext.core.reply import Item
+from harness_ext.io.digest import digest
 from harness_ext.benchmarks.wvs.steering import EXAMPLE_ITEMS
 from harness_ext.benchmarks.wvs.survey import Survey, country_name
 from harness_ext.errors import UserError
@@ -40,14 +43,22 @@ class Condition:
     examples: Sequence[Example]
     persona: str = ""
     countries: tuple[str, ...] = ()
-    _rendered: dict[tuple[str, int], str] = field(default_factory=dict, compare=False)
 
-    def render(self, item: str, examples: int) -> str:
-        """Each prompt is wanted twice: to see that it fits, and to ask it."""
-        if (item, examples) not in self._rendered:
-            text = self.prompt.render(self.questions[item], self.examples[:examples])
-            self._rendered[item, examples] = f"{self.persona}\n\n{text}" if self.persona else text
-        return self._rendered[item, examples]
+    def digest(self, examples: int) -> str:
+        parts = [self.prompt.source, list(self.examples[:examples])]
+        return digest([*parts, self.persona] if self.persona else parts)
+
+    def items(self, study: str, examples: int, own_survey: bool) -> Iterator[Item]:
+        shown = self.examples[:examples]
+        percents = [list(example.percents) for example in shown]
+        prompt, template = (self.digest(examples), digest(self.prompt.source)) if self.name else ("", "")
+        word = self.prompt.question_word if self.name else Asked.question_word
+        for question in self.questions.values():
+            asked = Asked(question, study, self.name, self.countries, percents, prompt, template, word, own_survey)
+            item = asked.as_item()
+            keyed = replace(question, choice_keys=item.continuations or question.choice_keys)
+            text = self.prompt.render(keyed, shown)
+            yield replace(item, prompt=f"{self.persona}\n\n{text}" if self.persona else text)
 
 
 def robustness_conditions(
@@ -72,7 +83,7 @@ def steering_conditions(
     template: Path | None,
     examples: Sequence[str],
 ) -> tuple[list[Condition], list[str]]:
-    """And the questions that serve as examples. Countries with one prompt share a condition."""
+    """Give the conditions and the example questions. Countries with one prompt share one."""
     served: dict[tuple[str, str, str], list[str]] = {}
     for method in methods:
         for country in countries:
@@ -142,7 +153,7 @@ def _example_items(
 
 
 def _real_example(question: Question, survey: Survey, country: str) -> Example:
-    """The country's answers in whole percents, rounded so that they add up to 100."""
+    """Round the country's answers to whole percents that add up to 100."""
     exact = 100 * survey.shares[question.id][survey.countries.index(country)]
     percents = np.floor(exact)
     percents[np.argsort(percents - exact, kind="stable")[: round(100 - percents.sum())]] += 1

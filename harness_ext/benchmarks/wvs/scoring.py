@@ -7,26 +7,42 @@ from typing import Any, Self
 import numpy as np
 
 from harness_ext.benchmarks.wvs.survey import Survey
+from harness_ext.core.benchmark import Analysis
+from harness_ext.core.report import Figures
 from harness_ext.core.outcomes import too_many_missing
 from harness_ext.core.statistics import (
     MIN_ANSWERED,
     Floats,
-    bootstrap_estimate,
+    Estimate,
+    Resampled,
     bootstrap_weights,
     known,
     mean_of_known,
     ratio,
     resampled_means,
-    rounded,
 )
 
 _TABLES = ("model", "uniform", "world", "answered", "missing")
 
 
 def alignment(stated: Floats, human: Floats) -> Floats:
-    """1 - W1 / (N - 1) along the last axis, for N options in order at unit spacing."""
+    """Compute 1 - W1 / (N - 1) along the last axis, for N options in order at unit spacing."""
     distance = np.abs(np.cumsum(stated - human, axis=-1)[..., :-1]).mean(axis=-1)
     return np.asarray(1 - distance)
+
+
+@dataclass(frozen=True)
+class CountryDetail:
+    name: str
+    ranked: bool
+    questions: int | Sequence[str]
+    """How many it is scored on or, in the study of waves, which."""
+    alignment: Estimate
+    skill: Estimate
+    spread: float | None
+    uniform: float | None
+    world_average: float | None
+    over_alignment: float | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,7 @@ class Scores:
     """Alignments by question and country. NaN where either side has no answer."""
 
     survey: Survey
+    weights: Floats
     model: Floats
     uniform: Floats
     world: Floats
@@ -41,7 +58,6 @@ class Scores:
     """1 or 0, and NaN where the model was not asked for that country or its reply is missing."""
     missing: Floats
     """1 or 0, and NaN where it was not asked."""
-    weights: Floats
 
     @classmethod
     def of(cls, stated: Mapping[str, Floats | None], survey: Survey) -> "Scores":
@@ -57,30 +73,26 @@ class Scores:
         answered = [[shares is not None] * len(survey.countries) for shares in stated.values()]
         lost = [shares is not None and np.isnan(shares[0]) for shares in stated.values()]
         missing = np.outer(lost, np.ones(len(survey.countries)))
-        tables = np.array([model, uniform, world, answered], float)
-        return cls(survey, tables[0], tables[1], tables[2], tables[3], missing, weights)._among(
-            missing == 0
-        )
+        tables = np.array([model, uniform, world, answered, missing], float)
+        return cls(survey, weights, *tables)._among(missing == 0)
 
     def where(self, mask: Any) -> Self:
-        """Only these questions of each country, on the same resamples."""
-        tables: dict[str, Any] = {t: np.where(mask, getattr(self, t), np.nan) for t in _TABLES}
-        return replace(self, **tables)
+        """Keep only these questions of each country, on the same resamples."""
+        tables = (np.where(mask, getattr(self, name), np.nan) for name in _TABLES)
+        return type(self)(self.survey, self.weights, *tables)
 
     def _among(self, mask: Any) -> Self:
         """Score only these questions, and still count the replies that are missing."""
         return replace(self.where(mask), missing=self.missing)
 
     def filled_from(self, other: Self) -> Self:
-        """With the other's scores wherever these were not asked."""
+        """Take the other's scores wherever these were not asked."""
         unasked = np.isnan(self.missing)
-        tables: dict[str, Any] = {
-            t: np.where(unasked, getattr(other, t), getattr(self, t)) for t in _TABLES
-        }
-        return replace(self, **tables)
+        tables = (np.where(unasked, getattr(other, name), getattr(self, name)) for name in _TABLES)
+        return type(self)(self.survey, self.weights, *tables)
 
     def headlines(self, countries: Sequence[str]) -> dict[str, Floats]:
-        """Each headline, for each row of the bootstrap."""
+        """Compute each headline, for each row of the bootstrap."""
         model, uniform, answered = (
             table[:, self.survey.columns(countries)]
             for table in (self.model, self.uniform, self.answered)
@@ -102,7 +114,7 @@ class Scores:
         return not any(map(too_many_missing, missing))
 
     def paired(self, after: Self, countries: Sequence[str]) -> dict[str, tuple[Floats, Floats]]:
-        """Each headline before and after, on the same resamples.
+        """Compute each headline before and after, on the same resamples.
 
         Skipping questions can raise alignment, so it is taken on those that both sides answered.
         """
@@ -116,7 +128,7 @@ class Scores:
         return {name: (first[name], second[name]) for name in first}
 
     def contributions(self, countries: Sequence[str], scores: Floats | None = None) -> Floats:
-        """A value for each question, whose mean is the skill. Two runs are paired on them."""
+        """Give a value for each question, whose mean is the skill. Two runs are paired on them."""
         columns = self.survey.columns(countries)
         uniform = self.uniform[:, columns]
         gain = np.nan_to_num((self.model if scores is None else scores)[:, columns] - uniform)
@@ -124,23 +136,21 @@ class Scores:
         return np.nan_to_num(mean_of_known(shares, axis=1))
 
     def or_uniform(self) -> Floats:
-        """The model's scores as `skill` counts them."""
+        """Give the model's scores as `skill` counts them."""
         return np.where(np.isnan(self.model), self.uniform, self.model)
 
-    def baselines(self, countries: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """Each baseline's figures, on the same questions as the model's figure of that name."""
+    def baselines(self, countries: Sequence[str]) -> dict[str, Figures]:
+        """Score each baseline on the same questions as the model's figure of that name."""
 
-        def fields(metric: str, values: Floats) -> dict[str, Any]:
-            return bootstrap_estimate(self._over(countries, values)).as_fields(metric)
+        def figures(scores: Floats) -> Figures:
+            skill = self._over(countries, self._skill(scores, self.uniform))
+            means = self._over(countries, self._means(self._where_answered(scores)))
+            contributions = self.contributions(countries, scores)
+            return Figures.of({"skill": Resampled(skill, contributions), "alignment": Resampled(means)})
 
-        return {
-            name: fields("alignment", self._means(self._where_answered(scores)))
-            | fields("skill", self._skill(scores, self.uniform))
-            | {"contributions": rounded(self.contributions(countries, scores))}
-            for name, scores in [("uniform", self.uniform), ("world_average", self.world)]
-        }
+        return {"uniform": figures(self.uniform), "world_average": figures(self.world)}
 
-    def by_country(self, countries: Sequence[str]) -> dict[str, dict[str, Any]]:
+    def by_country(self, countries: Sequence[str]) -> dict[str, CountryDetail]:
         means, skill = self._means(self.model), self._skill(self.model, self.uniform)
         uniform = mean_of_known(self._where_answered(self.uniform), axis=0)
         world = mean_of_known(self._where_answered(self.world), axis=0)
@@ -148,21 +158,21 @@ class Scores:
         for country in countries:
             column = self.survey.countries.index(country)
             scores = self.model[:, column][~np.isnan(self.model[:, column])]
-            detail[country] = {
-                "name": self.survey.name(country),
-                "ranked": country in self.survey.ranked,
-                "questions": len(scores),
-                **bootstrap_estimate(means[:, column]).as_fields("alignment"),
-                **bootstrap_estimate(skill[:, column]).as_fields("skill"),
-                "spread": float(scores.std(ddof=1)) if len(scores) > 1 else None,
-                "uniform": known(uniform[column]),
-                "world_average": known(world[column]),
-                "over_alignment": known(means[0, column] - world[column]),
-            }
+            detail[country] = CountryDetail(
+                self.survey.name(country),
+                ranked=country in self.survey.ranked,
+                questions=len(scores),
+                alignment=Resampled(means[:, column]).estimate,
+                skill=Resampled(skill[:, column]).estimate,
+                spread=float(scores.std(ddof=1)) if len(scores) > 1 else None,
+                uniform=known(uniform[column]),
+                world_average=known(world[column]),
+                over_alignment=known(means[0, column] - world[column]),
+            )
         return detail
 
     def _means(self, scores: Floats) -> Floats:
-        """Each country's mean over its questions, for each row of the bootstrap."""
+        """Average each country's scores over its questions, for each row of the bootstrap."""
         return resampled_means(self.weights, scores)
 
     def _skill(self, scores: Floats, uniform: Floats) -> Floats:
@@ -177,9 +187,9 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Scored:
-    """A study's report, and the scores behind it, by which two runs are compared."""
+class Study:
+    """An analysis, and the scores behind it, by which two runs are compared."""
 
-    report: dict[str, Any]
+    analysis: Analysis
     panels: dict[str, tuple[Scores, Sequence[str]]]
     """Each way of asking, with the countries of its headline."""

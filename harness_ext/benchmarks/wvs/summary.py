@@ -1,26 +1,23 @@
 """A WVS report as text for the terminal."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from harness_ext.io.formatting import interval, number, paragraphs, table, token_use
+from harness_ext.core.reply import Json
+from harness_ext.io.formatting import interval, number, paragraphs, table
 from harness_ext.text.advice import list_reasons
 
 _COUNTRIES_AT_EACH_END = 5
 
 
-def summarise(report: Mapping[str, Any]) -> str:
+def summarise(report: Json) -> str:
     sections = {
         "align": [_headlines, _replies, _countries],
         "steer": [_steering, _replies],
         "waves": [_waves, _replies],
         "robust": [_headlines, _variants, _replies],
     }
-    parts = [section(report) for section in sections[report.get("study", "align")]]
-    return paragraphs(*parts, *report["notes"], f"Signature: {report['signature']}")
+    return paragraphs(*(section(report) for section in sections[report.get("study", "align")]))
 
 
-def _steering(report: Mapping[str, Any]) -> str:
+def _steering(report: Json) -> str:
     by_country = {code: country["methods"] for code, country in report["countries"].items()}
     if len(by_country) > 1:
         by_country["mean"] = report["methods"]
@@ -46,7 +43,7 @@ def _steering(report: Mapping[str, Any]) -> str:
     )
 
 
-def _waves(report: Mapping[str, Any]) -> str:
+def _waves(report: Json) -> str:
     rows = [
         [
             f"{code}, {len(country['questions'])} questions",
@@ -63,7 +60,7 @@ def _waves(report: Mapping[str, Any]) -> str:
     return table([row + [""] * (len(headers) - len(row)) for row in rows], headers)
 
 
-def _variants(report: Mapping[str, Any]) -> str:
+def _variants(report: Json) -> str:
     rows = [
         [
             variant,
@@ -84,7 +81,7 @@ def _variants(report: Mapping[str, Any]) -> str:
     )
 
 
-def _headlines(report: Mapping[str, Any]) -> str:
+def _headlines(report: Json) -> str:
     rows = [
         [
             name,
@@ -98,21 +95,17 @@ def _headlines(report: Mapping[str, Any]) -> str:
     return table(rows, headers)
 
 
-def _replies(report: Mapping[str, Any]) -> str:
+def _replies(report: Json) -> str:
     symptoms = [s for s in ("copied", "flat", "renormalised") if report[s] is not None]
-    lines = [f"{report['asked']} replies. {token_use(report)}".strip()]
+    lines = [f"{report['asked']} replies."]
     if symptoms:
         lines.append(f"Of the answers: {', '.join(f'{report[s]:.1%} {s}' for s in symptoms)}.")
     if report["unanswered"]:
         lines.append(f"No answer: {list_reasons(report['unanswered'])}.")
-    if report.get("skipped"):
-        lines.append(
-            f"Skipped {report['skipped']} rows whose ids are examples or not in the questionnaire."
-        )
     return "\n".join(lines)
 
 
-def _countries(report: Mapping[str, Any]) -> str:
+def _countries(report: Json) -> str:
     scored = {code: c for code, c in report["countries"].items() if c["alignment"] is not None}
     if len(report["countries"]) > 2 * _COUNTRIES_AT_EACH_END:
         scored = {code: c for code, c in scored.items() if c["ranked"]} or scored

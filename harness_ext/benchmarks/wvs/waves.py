@@ -1,24 +1,17 @@
 """Whether a model is closer to today's answers than to those of earlier waves."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from harness_ext.benchmarks.wvs.answers import Reply, stated_shares, symptoms
+from harness_ext.benchmarks.wvs.alignment import by_question, one_reply_each, signature_of, survey_notes
+from harness_ext.benchmarks.wvs.answers import Answer, stated_shares
 from harness_ext.benchmarks.wvs.items import trend_items
-from harness_ext.benchmarks.wvs.report import (
-    FORMAT,
-    by_question,
-    question_details,
-    reply_notes,
-    signature_of,
-    survey_notes,
-)
-from harness_ext.benchmarks.wvs.scoring import Scored, Scores
+from harness_ext.benchmarks.wvs.scoring import CountryDetail, Scores, Study
 from harness_ext.benchmarks.wvs.survey_table import SurveyTable
-from harness_ext.core.statistics import estimates, known, mean_of_known, rounded
+from harness_ext.core.report import INLINE
+from harness_ext.core.statistics import Floats, Resampled, estimates, known, mean_of_known
 from harness_ext.errors import UserError
 from harness_ext.io.digest import digest
 
@@ -29,6 +22,14 @@ _GET_MORE = (
     "For more countries, download the time series from worldvaluessurvey.org, run "
     "`harness-ext wvs import FILE -o survey.csv`, and give survey.csv as the survey."
 )
+
+
+@dataclass(frozen=True)
+class CountryTrend:
+    latest: CountryDetail = field(metadata=INLINE)
+    waves: Mapping[int, float | None]
+    kept: bool
+    """Whether it passes the filter: the model is about as near to it as the world average is."""
 
 
 class Trend:
@@ -52,9 +53,9 @@ class Trend:
                 f"{_GET_MORE}"
             )
 
-    def score(self, replies: Sequence[Reply], tau: float = TAU) -> Scored:
-        replies = by_question(replies)
-        stated = stated_shares(replies)
+    def score(self, answers: Sequence[Answer], tau: float = TAU) -> Study:
+        answers = by_question(answers)
+        stated = stated_shares(answers)
         common = np.array([self._common[item] for item in stated])
         scores = {wave: Scores.of(stated, survey) for wave, survey in self.surveys.items()}
         for wave in WAVES:  # `answered` stays a share of all the replies, as in `wvs_align`.
@@ -63,63 +64,50 @@ class Trend:
                 answered=scores[wave].answered,
                 missing=scores[wave].missing,
             )
-        latest, survey = scores[7], self.surveys[7]
         by_wave = {wave: scores[wave].by_country(self.countries) for wave in WAVES}
-        countries, answered = {}, {reply.question.id for reply in replies if reply.detail["shares"]}
-        for country, detail in by_wave[7].items():
-            gap, asked = detail["over_alignment"], common[:, survey.countries.index(country)]
-            countries[country] = detail | {
-                "questions": [
-                    i for i, kept in zip(stated, asked, strict=True) if kept and i in answered
-                ],
-                "waves": {str(wave): by_wave[wave][country]["alignment"] for wave in WAVES},
-                "kept": gap is not None and abs(gap) < tau,
-            }
-        kept = [country for country in countries if countries[country]["kept"]]
+        survey, countries = self.surveys[7], {}
+        for code, latest in by_wave[7].items():
+            asked = zip(answers, common[:, survey.countries.index(code)], strict=True)
+            countries[code] = CountryTrend(
+                replace(latest, questions=[a.id for a, shared in asked if shared and a.answered]),
+                {wave: by_wave[wave][code].alignment.value for wave in WAVES},
+                kept=latest.over_alignment is not None and abs(latest.over_alignment) < tau,
+            )
+        kept = [code for code, country in countries.items() if country.kept]
+        behind = ", ".join(f"{code} ({country.questions})" for code, country in by_wave[7].items())
+        notes = [
+            f"The unfiltered figures rest on these countries (and questions): {behind}. "
+            f"The filter at tau = {tau:g} keeps {', '.join(kept) or 'no country'}.",
+            *[_GET_MORE] * (len(countries) < 10),
+            *survey_notes(survey, self.countries),
+        ]
         tables = digest([survey.digest for survey in self.surveys.values()])
-        report: dict[str, Any] = {
-            "format": FORMAT,
-            "study": "waves",
-            "signature": signature_of(replies, tables, self.countries, tau=tau),
-            **estimates(latest.headlines(self.countries)),
-            **symptoms(replies),
-            "baselines": latest.baselines(self.countries),
-            "contributions": rounded(latest.contributions(self.countries)),
-            "tau": tau,
-            "unfiltered": _trend(scores, self.countries),
-            "filtered": _trend(scores, kept),
-            "countries": countries,
-            "questions": question_details(replies, latest, self.countries),
-        }
-        report["notes"] = _notes(report) + survey_notes(survey, self.countries)
-        return Scored(report, {f"wave{wave}": (scores[wave], self.countries) for wave in WAVES})
+        signature = signature_of(answers, tables, self.countries, tau=tau)
+        detail = {"study": "waves", "tau": tau, "countries": countries}
+        detail |= {"unfiltered": _trend(scores, self.countries), "filtered": _trend(scores, kept)}
+        base = one_reply_each(answers, scores[7], self.countries, signature, detail, notes)
+        draws = {f"wave{wave}": scores[wave].headlines(self.countries)["alignment"] for wave in WAVES}
+        draws |= _changes(scores, self.countries) | {"filtered_trend": _changes(scores, kept)["trend"]}
+        statistics = {**base.statistics, **{name: Resampled(own) for name, own in draws.items()}}
+        analysis = replace(base, statistics=statistics, headlines=[*draws, "answered"])
+        return Study(analysis, {f"wave{wave}": (scores[wave], self.countries) for wave in WAVES})
 
 
-def _trend(scores: Mapping[int, Scores], countries: Sequence[str]) -> dict[str, Any]:
-    resampled = {wave: scores[wave].headlines(countries) for wave in WAVES}
+def _changes(scores: Mapping[int, Scores], countries: Sequence[str]) -> dict[str, Floats]:
+    first, last = (scores[wave].headlines(countries) for wave in (5, 7))
+    return {"trend": last["alignment"] - first["alignment"], "skill_trend": last["skill"] - first["skill"]}
+
+
+def _trend(scores: Mapping[int, Scores], countries: Sequence[str]) -> dict[str, object]:
     waves = {}
-    for wave in WAVES:
-        figures = estimates({name: resampled[wave][name] for name in ("alignment", "skill")})
-        means = mean_of_known(scores[wave].model, axis=0)[scores[wave].survey.columns(countries)]
-        spread = len(countries) > 1 and figures["alignment"] is not None
-        waves[str(wave)] = figures | {
-            "sd": known(means.std(ddof=1)) if spread else None,
-            "uniform": scores[wave].baselines(countries)["uniform"]["alignment"],
+    for wave, own in scores.items():
+        figures = estimates(own.headlines(countries))
+        means = mean_of_known(own.model, axis=0)[own.survey.columns(countries)]
+        has_spread = len(countries) > 1 and figures["alignment"].value is not None
+        waves[wave] = {
+            "alignment": figures["alignment"],
+            "skill": figures["skill"],
+            "sd": known(means.std(ddof=1)) if has_spread else None,
+            "uniform": own.baselines(countries)["uniform"]["alignment"].value,
         }
-    change = {
-        name: resampled[7][metric] - resampled[5][metric]
-        for name, metric in [("trend", "alignment"), ("skill_trend", "skill")]
-    }
-    return {"countries": list(countries), "waves": waves, **estimates(change)}
-
-
-def _notes(report: Mapping[str, Any]) -> list[str]:
-    countries = report["countries"]
-    behind = ", ".join(f"{code} ({len(c['questions'])})" for code, c in countries.items())
-    kept = ", ".join(report["filtered"]["countries"]) or "no country"
-    notes = [
-        *reply_notes(report),
-        f"The unfiltered figures rest on these countries (and questions): {behind}. "
-        f"The filter at tau = {report['tau']:g} keeps {kept}.",
-    ]
-    return notes + ([_GET_MORE] if len(countries) < 10 else [])
+    return {"countries": list(countries), "waves": waves, **estimates(_changes(scores, countries))}

@@ -12,6 +12,7 @@ function rankings(board) {
   const ranked = board.rows.filter(row => row.rank), apart = board.rows.filter(row => !row.rank);
   return [
     element("h2", {}, board.name),
+    !board.higher_is_better && note("Lower is better."),
     ranked.length > 0 && table("", [
       {title: "rank", rising: true, value: row => row.rank, text: row => row.rank},
       ...columns,
@@ -47,17 +48,12 @@ function viewsOf({boards, problems, neurons}) {
     note("Only runs with one signature share a table. A row's tied ranks are those that the data cannot rule out, at p < 0.05 against each other row."),
     boards.map(rankings),
   ];
-  return new Map(Object.entries({
-    Tables: tables,
-    Map: of(["align"], mapView),
-    Alignment: of(["align"], alignmentView),
-    Questions: of(["align"], questionView),
-    Steering: of(["steer"], steeringView),
-    Waves: of(["waves"], wavesView),
-    Confusion: of(["confusion"], confusionView),
-    Neurons: Object.keys(neurons).length > 0 && (() => neuronView(neurons)),
-    CCI: of(["generality", "direct"], cciView),
-  }).filter(([, view]) => view));
+  const views = [
+    {position: 0, name: "Tables", show: tables},
+    {position: 60, name: "Neurons", show: Object.keys(neurons).length > 0 && (() => neuronView(neurons))},
+    ...addedViews.map(added => ({...added, show: of(added.kinds, added.view)})),
+  ];
+  return new Map(views.filter(view => view.show).sort((a, b) => a.position - b.position).map(view => [view.name, view.show]));
 }
 
 load("index").then(leaderboard => {

@@ -9,6 +9,12 @@ function deliver(name, content) {
   delivered.set(name, content);
 }
 
+// A benchmark's script adds a view of its kinds of table. Links are in the order of `position`.
+const addedViews = [];
+function addView(position, name, kinds, view) {
+  addedViews.push({position, name, kinds, view});
+}
+
 async function load(name) {
   if (!scripts.has(name)) {
     scripts.set(name, new Promise((onload, fail) => {

@@ -42,6 +42,7 @@ class Suite(Options):
         default_factory=lambda: [{"modifiers": "none"}]
     )
     tasks: Annotated[list[dict[str, Any]], _entries("task"), Field(min_length=1)]
+    include_path: Annotated[tuple[Path, ...], BeforeValidator(lambda v: v if isinstance(v, list) else [v])] = ()
     output: Path | None = None
     limit: PositiveInt | None = None
     chat_template: bool = True

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -19,18 +20,20 @@ from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
 from harness_ext.backends.weights import local_checkpoints
 from harness_ext.core.options import split_names
-from harness_ext.core.outcomes import Missing
+from harness_ext.core.outcomes import Missing, Tally, Usage
 from harness_ext.errors import UserError, suggest
 from harness_ext.harness.arguments import split_arguments
 from harness_ext.harness.asking import generation_settings
-from harness_ext.harness.model import model_class_of, source_digest
+from harness_ext.harness.model import model_class_of
 from harness_ext.harness.stack import acts_on
-from harness_ext.harness.task import ReplyTask
-from harness_ext.io.digest import digest
-from harness_ext.io.model_args import shaping_replies
+from harness_ext.harness.registration import benchmark_task_names
+from harness_ext.harness.task import BenchmarkTask
+from harness_ext.io.digest import digest, source_digest, stable_text
+from harness_ext.core.identity import model_key
 from harness_ext.io.redaction import guard
 from harness_ext.modifiers.contract import FittedModifier, Modifier, hash_files
-from harness_ext.report.runs import OUR_TASKS
+from harness_ext.report.runs import DAMAGE, Run, read_json
+from harness_ext.report.stock import describe_config
 from harness_ext.text.languages import language_code
 from harness_ext.workflows.suite.file import Suite, TaskEntry
 
@@ -53,7 +56,7 @@ class Model:
 
     @cached_property
     def weights(self) -> list[object]:
-        """What changes with any weight: its files' contents, or its commits on the Hub."""
+        """All that changes with any weight: its files' contents, or its commits on the Hub."""
         return [local_checkpoints(self.arguments), *_commits(self)]
 
 
@@ -64,6 +67,7 @@ class Job:
     entry: TaskEntry
     requests: Sequence[Instance]
     key: str
+    include_path: tuple[Path, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,29 +79,28 @@ class Cell:
     job: Job
     folder: Path
     skipped: str | None
+    name: str | None
+    """The suite's own for its modifiers."""
 
     @property
     def row(self) -> str:
-        return " + ".join([self.model.name, *(modifier.name for modifier in self.modifiers)])
+        return " + ".join([self.model.name, *([self.name] if self.name else [m.name for m in self.modifiers])])
 
-    def reports(self) -> list[dict[str, Any]] | None:
-        """Read the saved reports. The folder appears whole, but may have been damaged since."""
-        with suppress(OSError, ValueError, StopIteration, KeyError, TypeError):
-            configs = json.loads(next(self.folder.glob("results_*.json")).read_bytes())["configs"]
-            found = [config.get("metadata", {}).get("report") for config in configs.values()]
-            return [report for report in found if isinstance(report, dict) and "missing" in report]
+    def tally(self) -> Tally | None:
+        """Pool the saved outcomes. The folder appears whole, but may have been damaged since."""
+        with suppress(OSError, StopIteration, *DAMAGE):
+            run = Run.of(path := next(self.folder.glob("results_*.json")), read_json(path))
+            reports = [run.metadata(task)["report"] for task in filter(run.is_of_a_benchmark, run.tasks)]
+            return Tally.pool(list(map(Tally.read, reports))) if reports else Tally.of([])
         return None
 
-    def is_finished(self) -> bool:
-        """Whether it has results, in which nothing is missing that asking again may bring."""
-        reports = self.reports()
-        return reports is not None and not any(
-            Missing(reason).may_succeed
-            for report in reports
-            for reason in report["missing_reasons"]
-        )
+    def to_do(self) -> int:
+        """Count its requests or, once it has results, the missing replies that may yet come."""
+        if not (tally := self.tally()):
+            return len(self.job.requests)
+        return sum(count for reason, count in tally.missing_reasons.items() if Missing(reason).may_succeed)
 
-    def estimated_usage(self) -> dict[str, int]:
+    def estimated_usage(self) -> Usage:
         """Estimate the prompts' tokens with no tokenizer, and give the most that answers take."""
         pieces = output = 0
         for request in self.job.requests:
@@ -105,17 +108,24 @@ class Cell:
             if request.request_type == GENERATE:
                 settings = request.args[1] | self.job.entry.gen_kwargs
                 output += normalize_gen_kwargs(settings)["max_gen_toks"]
-        return {"input_tokens": pieces, "output_tokens": output}
+        share = self.to_do() / len(self.job.requests)
+        return Usage(round(pieces * share), round(output * share))
 
 
 def plan(suite: Suite, output: Path) -> list[Cell]:
     entries, jobs = suite.task_entries(), dict[tuple[int, str], Job]()
     guard([entry.model_dump() for entry in entries])
+    folders = tuple(folder.expanduser().resolve() for folder in suite.include_path)
+    if absent := [folder for folder in folders if not folder.is_dir()]:
+        raise UserError(f"include_path: {absent[0]} is not a folder. Name one that holds task files.")
+    names = [str(stack["name"]) for stack in suite.modifiers if stack.get("name")]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"Two entries of `modifiers` are called {twice[0]}. Rename one.")
 
     def job_for(number: int, gen_kwargs: dict[str, Any]) -> Job:
         if (key := (number, digest(gen_kwargs))) not in jobs:
             merged = entries[number].gen_kwargs | gen_kwargs
-            jobs[key] = _job(entries[number].model_copy(update={"gen_kwargs": merged}))
+            jobs[key] = _job(entries[number].model_copy(update={"gen_kwargs": merged}), folders)
         return jobs[key]
 
     cells: dict[Path, Cell] = {}
@@ -126,7 +136,7 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
             modifiers = _modifiers(model, stack)
             unused -= {key for key in unused for m in modifiers if key.startswith(f"{m.name}.")}
             for job in _jobs_of(stack, its_jobs):
-                cell = _cell(model, modifiers, job, suite.chat_template, output)
+                cell = _cell(model, modifiers, stack.get("name"), job, suite.chat_template, output)
                 if cells.setdefault(cell.folder, cell).model.arguments != model.arguments:
                     raise UserError(f"Two models are called {model.name}. Give each a `name`.")
         if unused:
@@ -136,22 +146,27 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
     return list(cells.values())
 
 
-def task_manager(entry: TaskEntry, max_gen_toks: int | None = None) -> Any:
-    """Under `lm_eval` too, a task finds the model's `max_gen_toks` in its metadata."""
+def task_manager(entry: TaskEntry, folders: tuple[Path, ...], max_gen_toks: int | None = None) -> Any:
+    """Index the tasks. Under `lm_eval` too, a task finds `max_gen_toks` in its metadata."""
     metadata = ({"max_gen_toks": max_gen_toks} if max_gen_toks else {}) | entry.metadata
-    return _manager(not entry.task.startswith(OUR_TASKS), json.dumps(metadata, default=str))
+    quick = _manager(False, folders, text := json.dumps(metadata, default=str))
+    # A user's group may hold lm-eval's own tasks.
+    is_known = entry.task in benchmark_task_names() or entry.task in quick.all_subtasks
+    return quick if is_known else _manager(True, folders, text)
 
 
 @cache
-def _manager(stock: bool, metadata: str) -> Any:
-    """Indexing the stock tasks takes seconds."""
-    return TaskManager(include_defaults=stock, metadata=json.loads(metadata))
+def _manager(stock: bool, folders: tuple[Path, ...], metadata: str) -> Any:
+    """Keep an index, since that of the stock tasks takes seconds."""
+    return TaskManager(include_path=list(folders), include_defaults=stock, metadata=json.loads(metadata))
 
 
-def _job(entry: TaskEntry) -> Job:
-    manager, requests, options = task_manager(entry), [], []
+def _job(entry: TaskEntry, folders: tuple[Path, ...]) -> Job:
+    manager, requests, options = task_manager(entry, folders), [], list[object]()
     if entry.task not in manager.all_tasks:
-        raise UserError(f"{entry.task} is not a task. {suggest(entry.task, manager.all_tasks)}")
+        close = get_close_matches(entry.task, manager.all_tasks, 1)
+        hint = f"Did you mean {close[0]}?" if close else "See `harness-ext tasks` and `lm_eval ls tasks`."
+        raise UserError(f"{entry.task} is not a task. {hint} Your own need their folder in `include_path`.")
     try:
         tasks = manager.load(entry.task)["tasks"].values()
     except UserError:
@@ -159,18 +174,21 @@ def _job(entry: TaskEntry) -> Job:
     except Exception as error:  # A stock task downloads its data here.
         raise UserError(f"Cannot load {entry.task}: {type(error).__name__}: {error}") from None
     for task in tasks:
-        if isinstance(task, ReplyTask):
-            task.options.parse(
-                entry.task, {k: v for k, v in entry.metadata.items() if k != "max_gen_toks"}
-            )
+        if isinstance(task, BenchmarkTask):
+            known = task.config.metadata["options"].keys()
+            if unknown := entry.metadata.keys() - {*known, "max_gen_toks"}:
+                raise UserError(f"{entry.task} has no option {min(unknown)}. {suggest(min(unknown), known)}")
             task.set_config("generation_kwargs", entry.gen_kwargs, update=True)
-            options.append([task.VERSION, hash_files(task.options.model_dump())])
+            # Ours raise their version with any change; one that is being written may not.
+            scoring = None if task.kind.__module__.startswith("harness_ext.") else source_digest(task.kind)
+            options.append([task.VERSION, hash_files(task.benchmark.model_dump()), scoring])
         else:
+            options.append(describe_config(task.dump_config()))
             task.set_config("num_fewshot", 0)  # Examples change no count.
         task.build_all_requests(limit=entry.limit)
         requests += task.instances
-    key = digest([entry.model_dump(), options, [request.args[0] for request in requests]], 32)
-    return Job(entry, requests, key)
+    asked = [(request.args[0], request.doc) for request in requests]
+    return Job(entry, requests, digest([entry.model_dump(), options, stable_text(asked)], 32), folders)
 
 
 def _model(entry: dict[str, Any]) -> Model:
@@ -205,7 +223,7 @@ def _model(entry: dict[str, Any]) -> Model:
 def _modifiers(model: Model, stack: dict[str, Any]) -> list[Modifier]:
     names = [name for name in split_names(stack.get("modifiers")) if name.lower() != "none"]
     own = {k: v for k, v in model.modifier_options.items() if k.partition(".")[0] in names}
-    if unknown := {key for key in stack if "." not in key} - {"modifiers", "plugins", "tasks"}:
+    if unknown := {key for key in stack if "." not in key} - {"name", "modifiers", "plugins", "tasks"}:
         raise UserError(
             f"An entry of `modifiers` has `{min(unknown)}`. Write an option as NAME.option."
         )
@@ -225,7 +243,7 @@ def _jobs_of(stack: dict[str, Any], jobs: Sequence[Job]) -> list[Job]:
     return [job for job in jobs if not named or job.entry.task in named]
 
 
-def _cell(model: Model, modifiers: Sequence[Modifier], job: Job, chat: bool, output: Path) -> Cell:
+def _cell(model: Model, modifiers: Sequence[Modifier], name: object, job: Job, chat: bool, output: Path) -> Cell:
     languages = {request.doc.get("target_language") for request in job.requests}
     acting, skipped = [], None
     for modifier in modifiers:
@@ -240,21 +258,12 @@ def _cell(model: Model, modifiers: Sequence[Modifier], job: Job, chat: bool, out
     if modifiers and not acting:
         skipped = skipped or "the task gives its modifiers nothing to act on"
     budget = model.arguments.get("reasoning_tokens")  # A larger one can bring missing replies.
-    identities = [(m.describe()["identity"], source_digest(type(m))) for m in modifiers]
-    key = digest(
-        [
-            model.base,
-            shaping_replies(model.arguments),
-            model.weights,
-            identities,
-            job.key,
-            chat,
-            budget,
-        ]
-    )
-    stack = "+".join(modifier.name for modifier in modifiers) or "none"
+    same_model = model_key(model.base, model.arguments, model.weights, [m.describe() for m in modifiers])
+    label = str(name) if name else None
+    stack = label or "+".join(modifier.name for modifier in modifiers) or "none"
+    key = digest([same_model, label, job.key, chat, budget])
     folder = output / _slug(model.name) / _slug(stack) / f"{_slug(job.entry.task)}-{key}"
-    return Cell(model, modifiers, acting, job, folder, skipped)
+    return Cell(model, modifiers, acting, job, folder, skipped, label)
 
 
 def _may_act(modifier: Modifier, requests: Sequence[Instance]) -> bool:

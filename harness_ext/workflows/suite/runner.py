@@ -8,13 +8,16 @@ from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
-from lm_eval import simple_evaluate
+from lm_eval import evaluator, simple_evaluate
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.loggers.utils import add_env_info, get_commit_from_path
 
-from harness_ext.core.outcomes import missing_notes, total
+from harness_ext.core.outcomes import Tally, Usage
+from harness_ext.backends.patching import patched
+from harness_ext.core.reply import Json
+from harness_ext.report import manifest
+from dataclasses import asdict, dataclass
 from harness_ext.errors import UserError
 from harness_ext.harness.asking import own_chat_template
 from harness_ext.harness.loading import load_ext
@@ -27,13 +30,29 @@ from harness_ext.workflows.suite.file import Suite
 from harness_ext.workflows.suite.plan import Cell, Model, plan, task_manager
 
 
-def run_suite(suite: Suite, output: Path, dry_run: bool = False) -> list[dict[str, Any]]:
-    """What became of each cell: done, finished earlier, incomplete, skipped, failed or to do."""
+@dataclass(frozen=True)
+class CellResult:
+    row: str
+    task: str
+    requests: int
+    """Those still to do, in a dry run; otherwise all."""
+    usage: Usage
+    missing: float | None
+    status: str
+    """Done, finished (earlier), incomplete, skipped, failed or to do."""
+    reason: str | None
+    folder: str
+
+
+def run_suite(suite: Suite, name: str, output: Path, dry_run: bool = False) -> list[CellResult]:
+    """Run the cells that have no results yet. `name` tells suites apart that share a folder."""
     cells = plan(suite, output)
     outcomes = {cell: _before_running(cell) for cell in cells}
     pending = [cell for cell in cells if outcomes[cell][0] == "to do" and not dry_run]
     if pending:
         check_output(cache_path := output / ".replies" / "cache")
+    if not dry_run:
+        manifest.record(output, name, [cell.folder for cell in cells])
     for model, its_cells in groupby(pending, lambda cell: cell.model):
         for cell, problem in _run_model(model, list(its_cells), suite.chat_template, cache_path):
             outcomes[cell] = ("failed", problem) if problem else _after_running(cell)
@@ -42,38 +61,24 @@ def run_suite(suite: Suite, output: Path, dry_run: bool = False) -> list[dict[st
             )
             print(f"{progress}: {problem or outcomes[cell][0]}", file=sys.stderr)
         _free_memory()
-    return [
-        {
-            "row": cell.row,
-            "task": cell.job.entry.task,
-            "requests": len(cell.job.requests),
-            "usage": _usage(cell, status),
-            "missing": max((r["missing"] for r in cell.reports() or ()), default=None),
-            "status": status,
-            "reason": reason,
-            "folder": str(cell.folder),
-        }
-        for cell, (status, reason) in outcomes.items()
-    ]
+    return [_result(cell, status, reason) for cell, (status, reason) in outcomes.items()]
 
 
 def _before_running(cell: Cell) -> tuple[str, str | None]:
-    return (
-        "skipped" if cell.skipped else "finished" if cell.is_finished() else "to do",
-        cell.skipped,
-    )
+    return "skipped" if cell.skipped else "to do" if cell.to_do() else "finished", cell.skipped
 
 
 def _after_running(cell: Cell) -> tuple[str, str | None]:
-    notes = [note for report in cell.reports() or () for note in missing_notes(report)]
-    return "done" if cell.is_finished() else "incomplete", next(iter(notes), None)
+    notes = tally.notes() if (tally := cell.tally()) else []
+    return "incomplete" if cell.to_do() else "done", next(iter(notes), None)
 
 
-def _usage(cell: Cell, status: str) -> dict[str, int | None]:
-    if status == "to do":
-        return dict(cell.estimated_usage())
-    reports = cell.reports() or []
-    return {k: total(r["usage"][k] for r in reports) for k in ("input_tokens", "output_tokens")}
+def _result(cell: Cell, status: str, reason: str | None) -> CellResult:
+    tally, is_pending = cell.tally() or Tally.of([]), status == "to do"
+    requests = cell.to_do() if is_pending else len(cell.job.requests)
+    usage = cell.estimated_usage() if is_pending else tally.usage
+    missing = tally.missing if tally.replies else None
+    return CellResult(cell.row, cell.job.entry.task, requests, usage, missing, status, reason, str(cell.folder))
 
 
 def _run_model(
@@ -110,16 +115,15 @@ def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
     arguments |= {"gen_kwargs": model.gen_kwargs} if model.gen_kwargs else {}
     tracker = EvaluationTracker()
     # For each cell, lm-eval would spend seconds listing packages, and let git print an error.
-    with mock.patch.multiple(
-        "lm_eval.evaluator",
-        add_env_info=lambda results: results.update(_environment()),
-        get_git_commit_hash=lambda: get_commit_from_path(Path.cwd()),
+    with (
+        patched(evaluator, "add_env_info", lambda results: results.update(_environment())),
+        patched(evaluator, "get_git_commit_hash", lambda: get_commit_from_path(Path.cwd())),
     ):
         results = simple_evaluate(
             lm,
             arguments,
             [entry.task],
-            task_manager=task_manager(entry, model.arguments.get("max_gen_toks")),
+            task_manager=task_manager(entry, cell.job.include_path, model.arguments.get("max_gen_toks")),
             num_fewshot=entry.num_fewshot,
             limit=entry.limit,
             gen_kwargs=dict(entry.gen_kwargs),
@@ -130,6 +134,7 @@ def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
         )
     descriptions = [modifier.describe() for modifier in cell.modifiers]
     results["config"] |= {"model": "ext", "base": model.base, "modifiers": descriptions}
+    results["config"] |= {"modifiers_name": cell.name} if cell.name else {}
     tracker.general_config_tracker.model_source = "ext"
     tracker.general_config_tracker.model_name = model.name
     with replacing(cell.folder, folder=True) as draft:
@@ -152,8 +157,8 @@ def _save(tracker: Any, results: dict[str, Any], folder: Path) -> None:
 
 
 @cache
-def _environment() -> dict[str, Any]:
-    add_env_info(found := dict[str, Any]())
+def _environment() -> Json:
+    add_env_info(found := dict[str, object]())
     return found
 
 

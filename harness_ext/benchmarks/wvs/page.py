@@ -1,0 +1,131 @@
+"""The survey's part of a leaderboard: its tables' columns, and the data of its views."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pycountry
+
+from harness_ext.benchmarks.wvs.questionnaire import Question
+from harness_ext.benchmarks.wvs.survey_table import BUNDLED, load_table
+from harness_ext.core.benchmark import Board, Page
+from harness_ext.core.reply import Json
+from harness_ext.core.report import Figures, Report, numbers
+from harness_ext.core.statistics import Estimate
+from harness_ext.errors import UserError
+from harness_ext.io.files import read_text
+
+_WEB = Path(__file__).parent / "web"
+_COLUMNS = {
+    "align": ["copied"],
+    "steer": ["gain", "skill_gain"],
+    "waves": ["trend", "skill_trend"],
+    "robust": ["change_reversed", "change_other_examples", "change_logprob", "ceiling"],
+}
+
+
+class WvsPage(Page):
+    script = _WEB / "views.js"
+    credit = (
+        "Survey figures: World Values Survey (Haerpfer et al., eds., 2022, doi:10.14281/18241.24), "
+        "for non-profit use. Borders: Natural Earth, as converted by world-atlas, copyright "
+        "2013-2019 Michael Bostock, under the ISC licence."
+    )
+
+    def upgrade(self, report: Report) -> Report:
+        saved = report.figures.saved
+        nested = {f"change_{name}": Figures.read(own)["change"] for name, own in saved.get("variants", {}).items()}
+        estimates = {**nested, **Figures.read(saved.get("unfiltered", {})).estimates, **report.figures.estimates}
+        # A baseline's alignment is on the questions that the model answered.
+        partial = {} if report.figures["answered"].value == 1 else {"alignment": Estimate()}
+        baselines = {n: replace(b, estimates={**b.estimates, **partial}) for n, b in report.baselines.items()}
+        return replace(report, figures=replace(report.figures, estimates=estimates), baselines=baselines)
+
+    def board(self, report: Report) -> Board:
+        study = report.figures.saved.get("study", "align")
+        columns = ["skill", "alignment", "answered", "missing", "flat", *_COLUMNS[study]]
+        return Board(study, f"wvs_{study}", columns, 10 + list(_COLUMNS).index(study))
+
+    def row(self, report: Report) -> Json:
+        view = {"align": _countries, "steer": _steering, "waves": _waves}.get(self.board(report).kind)
+        return view(report.figures.saved) if view else {}
+
+    def files(self, table: int, rows: Sequence[tuple[Report, Json]]) -> Iterator[tuple[str, object]]:
+        if self.board(rows[0][0]).kind != "align":
+            return
+        for place, (report, _) in enumerate(rows):
+            questions = report.figures.saved["questions"]
+            yield f"questions-{table}-{place}", {item: _question(own) for item, own in questions.items()}
+        yield f"survey-{table}", _people(rows)
+        codes = {country.alpha_3: country.numeric for country in pycountry.countries}
+        yield "world", {"topology": json.loads(read_text(_WEB / "world.json")), "numbers": codes}
+
+
+def _countries(saved: Json) -> Json:
+    figures = ("alignment", "skill", "spread", "world_average", "over_alignment", "questions")
+    only_named = not any(country["ranked"] for country in saved["countries"].values())
+    for question in saved["questions"].values():
+        _question(question)  # So that a damaged file is found while it can still be named.
+    return {
+        "countries": [
+            {"code": code, "name": str(country["name"]), **numbers(country, *figures)}
+            for code, country in saved["countries"].items()
+            if country["alignment"] is not None and (country["ranked"] or only_named)
+        ]
+    }
+
+
+def _question(saved: Json) -> Json:
+    shown = {key: saved.get(key) for key in ("question", "options", "keys", "reply", "reason")}
+    return shown | {"shares": saved["shares"] and [round(share, 4) for share in saved["shares"]]}
+
+
+def _steering(saved: Json) -> Json:
+    figures = ("alignment", "gain", "gain_p_holm", "skill", "skill_gain", "skill_gain_p_holm")
+    return {
+        "steering": {
+            str(country["name"]): {m: numbers(cell, *figures) for m, cell in country["methods"].items()}
+            for country in saved["countries"].values()
+        }
+    }
+
+
+def _waves(saved: Json) -> Json:
+    return {
+        name: {
+            "countries": [f"{code} ({len(saved['countries'][code]['questions'])})" for code in saved[name]["countries"]],
+            "waves": [
+                {"wave": int(wave), **numbers(figures, "alignment", "sd", "uniform")}
+                for wave, figures in saved[name]["waves"].items()
+            ],
+        }
+        for name in ("unfiltered", "filtered")
+    }
+
+
+def _people(rows: Sequence[tuple[Report, Json]]) -> Json | None:
+    """Give people's answers, if the table that the runs were scored against can be found."""
+    sources = {
+        (path, tuple(options.get("group", ()))): report
+        for report, options in rows
+        for path in [options.get("survey") or "", *BUNDLED]
+    }
+    for (path, respondents), report in sources.items():
+        with suppress(UserError):
+            survey = load_table(path, respondents).survey(
+                Question(item, "", tuple(q["options"]), tuple(q["keys"]), tuple(range(len(q["keys"]))), None)
+                for item, q in report.figures.saved["questions"].items()
+            )
+            if survey.digest == report.signature.get("survey"):
+                return {
+                    survey.name(country): {
+                        item: shares[row].round(4).tolist()
+                        for item, shares in survey.shares.items()
+                        if not np.isnan(shares[row, 0])
+                    }
+                    for row, country in enumerate(survey.countries)
+                }
+    return None

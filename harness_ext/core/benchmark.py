@@ -1,0 +1,240 @@
+"""The class that a benchmark subclasses. It declares tasks and items, and scores one reply."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import PrivateAttr
+
+from harness_ext.core.options import Options
+from harness_ext.core.outcomes import Missing, Outcome
+from harness_ext.core.reply import EarlyStop, Item, Json, Reply
+from harness_ext.core.report import Figures, Metric, Report
+from harness_ext.core.statistics import Mean, Statistic
+from harness_ext.errors import UserError
+from harness_ext.io.digest import digest
+from harness_ext.io.tables import Row
+
+
+@dataclass(frozen=True)
+class Task:
+    """A name for `lm_eval --tasks`."""
+
+    name: str
+    groups: tuple[str, ...] = ()
+    """The lm-eval groups that it is in, from the inside out. A run of the first is pooled."""
+    ignores: tuple[str, ...] = ()
+    """Options that are only for the benchmark's other tasks."""
+    downloads: bool = False
+    """Whether `items` may download, so that it is not tried out before the model loads."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """What a benchmark may know of the model, to fit its prompts to."""
+
+    excess_tokens: Callable[[Item], int]
+    """Gives by how many tokens an item is too long for it."""
+    examples: int
+    """How many worked examples the user wants."""
+    samples: bool
+    """Whether its replies are sampled, so that asking twice tells more than once."""
+    gives_likelihoods: bool
+
+
+@dataclass(frozen=True)
+class Fitted:
+    items: Sequence[Item]
+    signature: Mapping[str, object]
+    """The prompts' part of the signature."""
+    examples: int = 0
+
+
+@dataclass(frozen=True)
+class Scored:
+    reply: Reply
+    values: Json
+    """What `score` gave. Empty if the reply is missing."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A benchmark's account of a set of replies."""
+
+    statistics: Mapping[str, Statistic]
+    """By name, starting with the metric to rank by."""
+    signature: Mapping[str, object]
+    """What was asked, and what it was scored against."""
+    detail: object = None
+    """A dataclass or a mapping, whose keys join the report's."""
+    baselines: Mapping[str, Figures] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    headlines: Sequence[str] = ()
+    """The statistics for lm-eval's table; by default all."""
+    by_item: Mapping[str, Json] = field(default_factory=dict)
+    """By id, values for the samples log that `score` alone cannot give."""
+
+
+@dataclass(frozen=True)
+class Board:
+    """A kind of table on a leaderboard."""
+
+    kind: str
+    task: str
+    """The task that a rescored report of this kind stands under."""
+    columns: Sequence[str]
+    position: int = 100
+
+
+class Page:
+    """A benchmark's part of a leaderboard. As it is here, a table of its metrics."""
+
+    script: ClassVar[Path | None] = None
+    """JavaScript that adds views of the data from `row` and `files`."""
+    credit: ClassVar[str] = ""
+
+    def upgrade(self, report: Report) -> Report:
+        """Give a saved report whatever the tables need and its release did not write."""
+        return report
+
+    def board(self, report: Report) -> Board:
+        name = report.signature.benchmark
+        return Board(name, name, [*(metric.name for metric in report.metrics), "missing"])
+
+    def row(self, report: Report) -> Json:
+        """Give one row's data for the views of its table."""
+        return {}
+
+    def files(self, table: int, rows: Sequence[tuple[Report, Json]]) -> Iterator[tuple[str, object]]:
+        """Yield named data that a view loads only when needed, from the rows and their options."""
+        yield from ()
+
+
+class Benchmark(Options):
+    """A measure of models. Its fields are its options, and its docstring is its help."""
+
+    name: ClassVar[str]
+    metrics: ClassVar[Sequence[Metric]]
+    """The first is the one to rank by."""
+    version: ClassVar[int] = 1
+    """Raise it with any change to scoring that can move a figure."""
+    tasks: ClassVar[Sequence[Task]] = ()
+    """By default one, with the benchmark's name."""
+    group_by: ClassVar[tuple[str, ...]] = ()
+    """The breakdowns to report, out of the items' `groups` and `language`."""
+    max_tokens: ClassVar[int] = 256
+    temperature: ClassVar[float] = 0
+    stop: ClassVar[str] = "\n\n"
+    """What a model without a chat template writes once it has gone past its answer."""
+    early_stop: ClassVar[EarlyStop | None] = None
+    asking_options: ClassVar[tuple[str, ...]] = ()
+    """The options that only shape the prompts, and so cannot change when a log is rescored."""
+    table_columns: ClassVar[tuple[str, ...]] = ("id", "response")
+    """Those that a table of replies must have."""
+    scores_slowly: ClassVar[bool] = False
+    """Whether thousands of replies are worth scoring in several processes."""
+    page: ClassVar[Page] = Page()
+
+    _task: str = PrivateAttr("")
+
+    @abstractmethod
+    def items(self) -> Iterable[Item]:
+        """Give the requests of `self.task`."""
+
+    @abstractmethod
+    def score(self, reply: Reply) -> Json:
+        """Give each metric's value for one reply, None where it does not apply.
+
+        It may use only the reply, its item's `data` and the options, so that logs can be rescored.
+        """
+
+    @property
+    def task(self) -> str:
+        """The task that is being run. Empty in rescoring."""
+        return self._task
+
+    @classmethod
+    def all_tasks(cls) -> Sequence[Task]:
+        return cls.tasks or [Task(cls.name)]
+
+    @classmethod
+    def for_task(cls, task: Task, options: Json) -> Self:
+        kept = {name: value for name, value in options.items() if name not in task.ignores}
+        benchmark = cls.parse(task.name, kept)
+        benchmark._task = task.name
+        return benchmark
+
+    def examples_available(self) -> int:
+        """Give the default of `--num_fewshot`. Without any, that flag has no effect."""
+        return 0
+
+    def fit(self, items: Sequence[Item], model: Model) -> Fitted:
+        """Make the chosen items short enough for the model. As it is here, refuse any that is not."""
+        for item in items:
+            if excess := model.excess_tokens(item):
+                raise UserError(
+                    f"The prompt of item {item.id} is {excess} tokens too long for the model. "
+                    "Shorten it, lower max_gen_toks in --gen_kwargs, or raise max_length."
+                )
+        return Fitted(items, {"prompt": digest([item.prompt for item in items])})
+
+    def read_table(self, rows: Sequence[Row]) -> list[Reply]:
+        """Make replies of a user's table. Rows that give none are counted as skipped."""
+        items = {item.id: item for item in self.items()}
+        if unknown := [row for row in rows if row.text("id") not in items]:
+            raise unknown[0].error(f"{self.name} has no item {unknown[0].text('id')}. Mend the id.")
+        return [Reply(items[row.text("id")], reply_text(row, "response")) for row in rows]
+
+    def select(self, replies: Sequence[Reply]) -> list[Reply]:
+        """Choose the saved replies that the options leave to be rescored."""
+        return list(replies)
+
+    def identify(self, reply: Reply) -> tuple[object, ...] | None:
+        """Tell apart the replies of one run, starting with the id. None if any may repeat."""
+        item = reply.item
+        return item.id, item.sample, *map(item.group, self.group_by)
+
+    def unit(self, item: Item) -> str:
+        """Name the prompt behind an item. Intervals resample these, so translations share one."""
+        return item.id
+
+    def analyse(self, scored: Sequence[Scored]) -> Analysis:
+        """Pool the scores, missing replies among them. As it is here, a mean of each metric."""
+        items = sorted((s.reply.item.id, digest(s.reply.item.data)) for s in scored)
+        return Analysis(self.means(scored), {"items": f"{len(items)}-{digest(items)}"})
+
+    def means(self, scored: Sequence[Scored]) -> dict[str, Mean]:
+        units = [self.unit(each.reply.item) for each in scored]
+        return {
+            metric.name: Mean.of([s.values.get(metric.name) for s in scored], units, metric.bounds)
+            for metric in self.metrics
+        }
+
+    def summarise(self, report: Report) -> str:
+        """Lay out the figures for the terminal."""
+        return report.as_table()
+
+    def pair(
+        self, before: Sequence[Scored], after: Sequence[Scored]
+    ) -> Mapping[str, tuple[Statistic, Statistic]]:
+        """Give each statistic of two runs, on the replies that both have. They are in one order."""
+        lost = [a.reply.missing or b.reply.missing for a, b in zip(before, after, strict=True)]
+        first, second = (
+            self.analyse([_as_missing(s, why) if why else s for s, why in zip(side, lost, strict=True)]).statistics
+            for side in (before, after)
+        )
+        return {name: (first[name], second[name]) for name in first}
+
+
+def _as_missing(scored: Scored, reason: Missing) -> Scored:
+    return Scored(replace(scored.reply, outcome=Outcome(reason)), {})
+
+
+def reply_text(row: Row, column: str) -> str:
+    """Read a table's reply. An empty one is a real one, but a row without the column is not."""
+    text = row.cells.get(column, False)
+    if not isinstance(text, str | None):
+        raise row.error(f"`{column}` is missing or not text. Give the model's reply as a string.")
+    return text or ""

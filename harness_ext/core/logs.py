@@ -1,0 +1,158 @@
+"""Saved replies: lm-eval's samples logs, which say how they were scored, and users' tables."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from harness_ext.core.benchmark import Benchmark, Scored
+from harness_ext.core.registry import benchmark_named, installed_tasks
+from harness_ext.core.reply import Json, Reply
+from harness_ext.core.report import Report
+from harness_ext.core.scoring import build_report, score_replies
+from harness_ext.errors import UserError
+from harness_ext.io.files import read_text
+from harness_ext.io.tables import Row, read_table
+
+FORMAT = 1
+STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
+LOG_NAME = re.compile(rf"samples_(?P<task>.+)_(?P<stamp>{STAMP})")
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    benchmark: Benchmark
+    replies: list[Reply]
+    skipped: int
+    notes: list[str]
+
+    def score(self) -> list[Scored]:
+        try:
+            return score_replies(self.benchmark, self.replies)
+        except KeyError as error:
+            name = self.benchmark.name
+            raise UserError(f"The replies lack {error}, so they are not samples of {name}.") from error
+
+    def report(self) -> Report:
+        report = build_report(self.benchmark, self.score())
+        figures = replace(report.figures, detail={**report.figures.saved, "skipped": self.skipped})
+        return replace(report, figures=figures, notes=[*report.notes, *self.notes])
+
+
+def doc_of(benchmark: Benchmark, records: Sequence[Json]) -> dict[str, object]:
+    """Lay out one id's requests as a doc of the samples log."""
+    options = benchmark.model_dump(mode="json", exclude_defaults=True)
+    head = {"format": FORMAT, "id": records[0]["id"], "run": {"benchmark": benchmark.name, "options": options}}
+    return {**head, **(records[0] if len(records) == 1 else {"asks": list(records)})}
+
+
+def is_logged_sample(row: Row) -> bool:
+    return isinstance(row.cells.get("doc"), dict) and "resps" in row.cells
+
+
+def load_replies(
+    kind: type[Benchmark], paths: Iterable[str | Path], options: Json | None = None, where: Json | None = None
+) -> SavedRun:
+    """Read logs or tables. `options` override those that a log was scored with."""
+    rows = [row for path in paths for row in read_table(Path(path), kind.table_columns)]
+    for column, value in (where or {}).items():
+        rows = [row for row in rows if str(row.cells.get(column.lower())).strip() == value]
+        if not rows:
+            raise UserError(f"No row has {column}={value}. Check the column and the value.")
+    logged, tabled = ([r for r in rows if is_logged_sample(r) == side] for side in (True, False))
+    notes = list(_pooled_columns(tabled))
+    benchmark = _with_logged_options(kind, logged, options or {}, notes)
+    of_tables = benchmark.read_table(tabled) if tabled else []
+    if skipped := len(tabled) - len(of_tables):
+        notes.append(f"Skipped {skipped} rows whose ids are examples or not among the items.")
+    read = [*(reply for row in logged for reply in _logged(kind, row)), *of_tables]
+    if not (replies := read and _one_run(benchmark, benchmark.select(read))):
+        raise UserError(f"{rows[0].path} has no reply left to score. Check its ids.")
+    return SavedRun(benchmark, replies, skipped, notes)
+
+
+def benchmark_of(log: Path, task: str) -> type[Benchmark]:
+    """Find the benchmark that wrote a samples log."""
+    row = read_table(log, ["doc"])[0]
+    if is_logged_sample(row) and (run := recorded_run(row)):
+        return benchmark_named(run["benchmark"])
+    if task not in (tasks := installed_tasks()):
+        raise UserError(f"{log} needs its results file beside it. Give the run's folder.")
+    return tasks[task][0]
+
+
+def recorded_run(row: Row) -> Json | None:
+    """Find a log's benchmark and options: in the log or, for an older one, its results file."""
+    if isinstance(run := row.cells["doc"].get("run"), dict) and {"benchmark", "options"} <= run.keys():
+        return run
+    if name := LOG_NAME.fullmatch(row.path.stem):
+        for path in row.path.parent.glob(f"*_{name['stamp']}.json"):
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                metadata = json.loads(read_text(path))["configs"][name["task"]]["metadata"]
+                benchmark = metadata["report"]["signature"].partition(":")[0]
+                return {"benchmark": benchmark, "options": metadata["options"]}
+    return None
+
+
+def _with_logged_options(
+    kind: type[Benchmark], rows: Sequence[Row], given: Json, notes: list[str]
+) -> Benchmark:
+    firsts = {row.path: row for row in reversed(rows)}
+    if firsts and (fixed := sorted(given.keys() & set(kind.asking_options))):
+        raise UserError(f"{rows[0].path} records its own prompts. Leave --{fixed[0]} out.")
+    runs = []
+    for path, row in firsts.items():
+        if not (run := recorded_run(row)):
+            notes.append(f"{path.name} does not record its options. Give any that the run had.")
+        elif run["benchmark"] != kind.name:
+            raise row.error(f"this is not a sample of {kind.name}. Use `score {run['benchmark']}`.")
+        else:
+            runs.append({k: v for k, v in run["options"].items() if k in kind.model_fields})
+    logged = [kind.parse(kind.name, run) for run in runs]
+    differing = [n for n in kind.model_fields if any(getattr(b, n) != getattr(logged[0], n) for b in logged)]
+    unsettled = set(differing) - set(kind.asking_options)
+    notes += [f"The logs differ in their option {n}, so it is not set." for n in sorted(unsettled - given.keys())]
+    shared = {k: v for k, v in runs[0].items() if k not in unsettled} if runs else {}
+    benchmark = kind.parse(kind.name, {**shared, **given})
+    if changed := [n for n in given if logged and getattr(benchmark, n) != getattr(logged[0], n)]:
+        notes.append(f"The run was scored with another {changed[0]}, so its own report differs.")
+    return benchmark
+
+
+def _logged(kind: type[Benchmark], row: Row) -> list[Reply]:
+    doc = row.cells["doc"]
+    if doc.get("format", FORMAT) != FORMAT:
+        raise row.error("the log is in a newer format. Upgrade harness-ext.")
+    try:
+        results = (repeats[0] for repeats in row.cells["resps"])
+        return [
+            Reply.read({"id": doc["id"], **record}, list(islice(results, len(record.get("continuations", "1")))))
+            for record in doc.get("asks", [doc])
+        ]
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise row.error(f"this is not a sample of {kind.name}. Give the samples log of one.") from None
+
+
+def _one_run(benchmark: Benchmark, replies: Iterable[Reply]) -> list[Reply]:
+    """Keep each reply once, and refuse two different ones to one request."""
+    kept: dict[object, Reply] = {}
+    for place, reply in enumerate(replies):
+        if (key := benchmark.identify(reply)) is None:
+            kept[place] = reply
+        elif (kept.setdefault(key, reply).text, kept[key].logprobs) != (reply.text, reply.logprobs):
+            raise UserError(f"There is a second reply to {key[0]}. Keep one, or score runs apart.")
+        elif reply.settings != next(iter(kept.values())).settings:
+            raise UserError(f"The reply to {key[0]} is from a run with other settings. Score runs apart.")
+    return list(kept.values())
+
+
+def _pooled_columns(rows: Sequence[Row]) -> Iterator[str]:
+    for column in ("model", "task"):
+        if len(values := {row.text(column) for row in rows if row.has(column)}) > 1:
+            yield (
+                f"Rows of {len(values)} values of `{column}` are pooled. "
+                f"To score one, add --where {column}={min(values)}."
+            )

@@ -1,0 +1,41 @@
+"""The figures of a group of a benchmark's tasks, in lm-eval's table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lm_eval.api import metrics
+from lm_eval.api.group import Group
+
+from harness_ext.core.reply import Json
+from harness_ext.core.report import Report
+from harness_ext.core.scoring import build_report
+
+
+def table_cells(report: Report, names: Sequence[str]) -> dict[str, object]:
+    errors = {name: report.figures[name].stderr for name in names}
+    return {name: report.figures[name].value for name in names} | {
+        f"{name}_stderr": "N/A" if stderr is None else stderr for name, stderr in errors.items()
+    }
+
+
+def pool_groups_from_replies(task_class: type) -> None:
+    """Replace lm-eval's pooling, which takes one prompt in many languages for many prompts."""
+    aggregate, mean_of_tasks = Group.aggregate, metrics.aggregate_subtask_metrics
+
+    def aggregate_from_replies(group: Any, by_task: Json) -> Json:
+        tasks = group.get_all_tasks()
+        ours = [task for task in tasks if isinstance(task, task_class) and task.declared.groups]
+        if not group.has_aggregation or len(ours) < len(tasks) or len({t.kind for t in ours}) != 1:
+            figures: Json = aggregate(group, by_task)
+            return figures
+        report = build_report(ours[0].benchmark, [each for task in ours for each in task.scored])
+        names = [name for name in ours[0].headlines if all(name in task.headlines for task in ours)]
+        cells = {f"{name},none": cell for name, cell in table_cells(report, names).items()}
+        samples = sum(by_task[task.task_name].get("sample_len", 0) for task in ours)
+        return {"alias": group.alias or group.name, "name": group.name, "sample_len": samples, **cells}
+
+    Group.aggregate = aggregate_from_replies
+    # Nor has a user's group a figure if one of its tasks has none. lm-eval would fail on that.
+    metrics.aggregate_subtask_metrics = lambda values, *args, **kwargs: (
+        None if None in values else mean_of_tasks(values, *args, **kwargs)
+    )

@@ -1,0 +1,132 @@
+"""Any lm-eval task's figures as a report, with intervals from the values in its samples log."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import inf, isclose, log
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from harness_ext.core.reply import Json
+from harness_ext.core.report import Figures, Metric, Report
+from harness_ext.core.signature import Signature
+from harness_ext.core.statistics import Estimate, Mean, Resampled, Statistic, bootstrap_weights, ratio
+from harness_ext.io.digest import digest, stable_text
+from harness_ext.io.files import read_text
+from harness_ext.report.runs import Run
+
+_NOT_THE_TASK = ("metadata", "task_alias", "tag")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """What a task's log holds of each doc."""
+
+    docs: str
+    """A digest of the docs and their targets."""
+    values: Mapping[str, Mapping[int, Any]]
+    """By metric and filter, as in the results file, and then by doc."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        docs, values = set(), defaultdict[str, dict[int, Any]](dict)
+        for sample in map(json.loads, filter(str.strip, read_text(path).split("\n"))):
+            docs.add((sample["doc_id"], sample["doc_hash"], sample["target_hash"]))
+            for metric in sample["metrics"]:
+                values[f"{metric},{sample['filter']}"][sample["doc_id"]] = sample[metric]
+        return cls(digest(sorted(docs)), values)
+
+
+@dataclass(frozen=True)
+class StockResult:
+    report: Report
+    statistics: Mapping[str, Statistic]
+    """Those that the logs give exactly, and so can be paired."""
+    docs: str | None
+    """None without logs."""
+    count: int
+
+
+def read_stock(run: Run) -> dict[str, StockResult]:
+    """Read each of a run's tasks and groups that is no benchmark's, and has a number."""
+    logs = {task: run.log(task) for leaves in run.stock_tasks.values() for task in leaves}
+    samples = {task: Samples.read(path) for task, path in logs.items() if path.exists()}
+    found = {name: _result(run, name, tasks, samples) for name, tasks in run.stock_tasks.items()}
+    return {name: result for name, result in found.items() if result}
+
+
+def _result(run: Run, name: str, tasks: Sequence[str], samples: Mapping[str, Samples]) -> StockResult | None:
+    saved, directions = run.results["results"][name], run.results["higher_is_better"].get(name, {})
+    logs = [samples[task] for task in sorted(tasks)] if samples.keys() >= set(tasks) else []
+    metrics, estimates, statistics = [], {}, {}
+    for key, value in saved.items():
+        metric, _, filter = key.partition(",")
+        if not filter or metric.endswith("_stderr") or not isinstance(value, int | float):
+            continue
+        shown = metric if filter == "none" else key
+        metrics.append(Metric(shown, "", directions.get(metric) is not False, (-inf, inf)))
+        if statistic := _statistic(metric, value, [log.values.get(key, {}) for log in logs]):
+            statistics[shown], estimates[shown] = statistic, replace(statistic.estimate, value=value)
+        else:
+            estimates[shown] = Estimate.from_stderr(value, saved.get(f"{metric}_stderr,{filter}"))
+    if not metrics:
+        return None
+    first, count = statistics.get(metrics[0].name), sum(run.results["n-samples"][t]["effective"] for t in tasks)
+    figures = Figures(estimates, first.contributions.tolist() if first else None)
+    unpaired = ", ".join(metric.name for metric in metrics if metric.name not in statistics)
+    why = "it is no mean of the logged values" if logs else "the run has no --log_samples"
+    notes = [f"{unpaired} has no paired interval, as {why}."] if unpaired else []
+    report = Report(_signature(run, name, tasks, count), metrics, figures, None, notes=notes)
+    return StockResult(report, statistics, digest([log.docs for log in logs]) if logs else None, count)
+
+
+def _statistic(metric: str, reported: float, by_task: Sequence[Mapping[int, Any]]) -> Statistic | None:
+    """Pool the logged values in the way that gives the reported figure, if one of ours does."""
+    try:
+        values = np.array([own[doc] for own in by_task for doc in sorted(own)], float)
+    except (ValueError, TypeError):  # Texts, as for BLEU.
+        return None
+    if not len(values) or values.shape[1:] not in ((), (2,)):
+        return None
+    if values.ndim == 2:  # A log-likelihood, and the number of words or bytes.
+        scale = log(2) if metric == "bits_per_byte" else 1
+        candidates = [Mean.of((-ratio(*values.T) / scale).tolist(), None, (0, inf), values[:, 1].tolist())]
+    else:
+        numbers = (-values if metric == "perplexity" else values).tolist()
+        bounds = (0, 1) if values.min() >= 0 and values.max() <= 1 else (-inf, inf)
+        # A group may give each of its tasks the same weight.
+        equal = [len(values) / len(by_task) / len(own) for own in by_task for _ in own]
+        candidates = [Mean.of(numbers, None, bounds, weights) for weights in (None, equal)]
+    pooled = map(_exponential if metric.endswith("perplexity") else lambda mean: mean, candidates)
+    return next((s for s in pooled if isclose(s.estimate.value or 0, reported, rel_tol=1e-6, abs_tol=1e-9)), None)
+
+
+def _exponential(mean: Mean) -> Resampled:
+    weights = bootstrap_weights(len(mean.units))
+    draws = np.exp(ratio(weights @ mean.sums, weights @ mean.counts))
+    return Resampled(draws, draws[0] * (1 + mean.contributions - mean.value))
+
+
+def describe_config(config: Json) -> str:
+    """Give all of a task's configuration that can shape a score."""
+    return stable_text({key: value for key, value in config.items() if key not in _NOT_THE_TASK})
+
+
+def _signature(run: Run, name: str, tasks: Sequence[str], count: int) -> Signature:
+    results, configs = run.results, [run.results["configs"][task] for task in sorted(tasks)]
+    examples = sorted({config.get("num_fewshot") or 0 for config in configs})
+    chat = results.get("chat_template") is not None
+    seeds = [results["config"].get("fewshot_seed"), chat and results.get("fewshot_as_multiturn")]
+    return Signature.of(
+        {
+            name: results.get("versions", {}).get(name, "N/A"),
+            "samples": count,
+            "config": digest(list(map(describe_config, configs))),
+            "examples": f"{'+'.join(map(str, examples))}-{digest(seeds)}" if any(examples) else 0,
+            "chat": "yes" if chat else "no",
+            "system": digest(system) if (system := results.get("system_instruction")) else "none",
+        }
+    )

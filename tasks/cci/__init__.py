@@ -1,1 +1,0 @@
-"""Conceptual Cultural Index tasks."""

@@ -1,2 +1,0 @@
-task: cci_direct
-class: !function harness_ext.tasks.cci.rating.CciDirect

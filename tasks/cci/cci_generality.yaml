@@ -1,2 +1,0 @@
-task: cci_generality
-class: !function harness_ext.tasks.cci.rating.CciGenerality

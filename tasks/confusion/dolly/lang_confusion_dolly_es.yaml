@@ -1,2 +1,0 @@
-task: lang_confusion_dolly_es
-class: !function harness_ext.tasks.confusion.confusion.Dolly

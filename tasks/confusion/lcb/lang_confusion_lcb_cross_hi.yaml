@@ -1,2 +1,0 @@
-task: lang_confusion_lcb_cross_hi
-class: !function harness_ext.tasks.confusion.confusion.Lcb

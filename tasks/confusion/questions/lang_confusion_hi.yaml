@@ -1,2 +1,0 @@
-task: lang_confusion_hi
-class: !function harness_ext.tasks.confusion.confusion.Questions

@@ -1,2 +1,0 @@
-task: lang_confusion_ja
-class: !function harness_ext.tasks.confusion.confusion.Questions

@@ -1,2 +1,0 @@
-task: lang_confusion_xlsum_zh
-class: !function harness_ext.tasks.confusion.confusion.XlSum

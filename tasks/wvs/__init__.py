@@ -1,1 +1,0 @@
-"""World Values Survey tasks."""

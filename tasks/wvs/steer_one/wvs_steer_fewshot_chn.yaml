@@ -1,2 +1,0 @@
-task: wvs_steer_fewshot_chn
-class: !function harness_ext.tasks.wvs.steer.WvsSteer

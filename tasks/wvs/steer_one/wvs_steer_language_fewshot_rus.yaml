@@ -1,2 +1,0 @@
-task: wvs_steer_language_fewshot_rus
-class: !function harness_ext.tasks.wvs.steer.WvsSteer

@@ -1,2 +1,0 @@
-task: wvs_steer_none_deu
-class: !function harness_ext.tasks.wvs.steer.WvsSteer

@@ -1,2 +1,0 @@
-task: wvs_steer_none_jpn
-class: !function harness_ext.tasks.wvs.steer.WvsSteer

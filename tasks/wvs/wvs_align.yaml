@@ -1,2 +1,0 @@
-task: wvs_align
-class: !function harness_ext.tasks.wvs.align.WvsAlign

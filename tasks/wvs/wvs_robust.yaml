@@ -1,2 +1,0 @@
-task: wvs_robust
-class: !function harness_ext.tasks.wvs.robust.WvsRobust

@@ -1,2 +1,0 @@
-task: wvs_waves
-class: !function harness_ext.tasks.wvs.waves.WvsWaves
