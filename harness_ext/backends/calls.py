@@ -19,6 +19,14 @@ class ReplyRequest(Instance):
     """Set by `ext`, since lm-eval passes on only a reply's text."""
 
 
+@dataclass(frozen=True)
+class EarlyStop:
+    """Tells when nothing that may follow an answer can change its score."""
+
+    last_character: str
+    is_complete: Callable[[str], bool]
+
+
 @dataclass(eq=False)
 class Call:
     """A request as the model will get it."""
@@ -29,8 +37,7 @@ class Call:
     """The JSON schema to hold the reply to."""
     patterns: tuple[str, ...] = ()
     """The regular expressions to hold it to."""
-    ends_with_answer: bool = False
-    """Whether the task has no use for anything that follows a complete answer."""
+    early_stop: EarlyStop | None = None
 
     @property
     def reads_reasoning(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
-from harness_ext.backends.calls import GENERATE, Call
+from harness_ext.backends.calls import GENERATE, Call, EarlyStop
 from harness_ext.backends.chat_date import fixed_date
 from harness_ext.backends.generic import GenericBackend
 from harness_ext.errors import UserError
@@ -51,7 +51,8 @@ class Stack:
                     raise UserError(f"{problem} Drop the modifier or choose another task.")
                 logger.warning(problem)
 
-    def call(self, instance: Instance) -> Call:
+    def call(self, instance: Instance, early_stop: EarlyStop | None = None) -> Call:
+        """`early_stop` applies to a request that has an answer schema."""
         edits = [edit for edit in self.edits(self.language(instance)) if acts_on(edit, instance)]
         schema = _schema(instance)
         constraints = [edit.schema or schema for edit in edits if isinstance(edit, ConstrainJson)]
@@ -60,7 +61,8 @@ class Stack:
         rewrites = [edit for edit in edits if isinstance(edit, RewriteRequest)]
         args = self._rewrite(instance, rewrites) if rewrites else instance.args
         patterns = tuple(edit.pattern for edit in edits if isinstance(edit, ConstrainRegex))
-        return Call(instance, args, next(iter(constraints), None), patterns, schema is not None)
+        early_stop = None if schema is None else early_stop
+        return Call(instance, args, next(iter(constraints), None), patterns, early_stop)
 
     def render(self, messages: list[dict[str, str]], add_generation_prompt: bool) -> Any:
         """Apply the chat template, and remember the messages behind the prompt for rewrites."""

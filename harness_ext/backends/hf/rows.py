@@ -13,7 +13,6 @@ from harness_ext.backends.markers import markers_of
 from harness_ext.core.outcomes import Outcome
 from harness_ext.core.reasoning import LONGEST_MARKER, strip_reasoning
 from harness_ext.errors import UserError
-from harness_ext.text.pairs import opens_with_answer
 
 
 class Row:
@@ -102,12 +101,10 @@ class Row:
         stopped = any(stop in tail for stop in self._stops)
         if stopped and not self._lm.think_end_token:
             return True  # lm-eval will cut the text here, inside reasoning or not.
-        decode = self._decode
-        if not stopped and not (self.call.ends_with_answer and "}" in decode([token])):
+        decode, early = self._decode, self.call.early_stop
+        if not stopped and not (early and early.last_character in decode([token])):
             return False
         answer = strip_reasoning(decode(self.tokens), self._starts_in_reasoning)
         if answer is None:
             return False
-        return any(stop in answer for stop in self._stops) or (
-            self.call.ends_with_answer and opens_with_answer(answer)
-        )
+        return any(s in answer for s in self._stops) or bool(early and early.is_complete(answer))
