@@ -13,7 +13,14 @@ from lm_eval.api.model import LM, hash_args
 from lm_eval.api.registry import get_model
 from lm_eval.utils import simple_parse_args_string
 
-from harness_ext.backends.calls import GENERATE, REASONING_TOKENS, Call, Completion, ReplyRequest
+from harness_ext.backends.calls import (
+    GENERATE,
+    REASONING_TOKENS,
+    Call,
+    Completion,
+    EarlyStop,
+    ReplyRequest,
+)
 from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
 from harness_ext.backends.weights import local_checkpoints
@@ -29,8 +36,10 @@ from harness_ext.io.logger import logger
 from harness_ext.io.model_args import shaping_replies, without_secrets
 from harness_ext.io.redaction import guard
 from harness_ext.modifiers.contract import Modifier
+from harness_ext.text.pairs import opens_with_answer
 
 OnResult = Callable[[Instance, Completion], None]
+_AFTER_PAIRS = EarlyStop("}", opens_with_answer)
 
 show_user_errors_without_traceback()
 
@@ -169,7 +178,7 @@ class ExtLM(LM):
         waiting: dict[str, list[Instance]] = defaultdict(list)
         by_language: dict[str | None, list[Call]] = defaultdict(list)
         for request in requests:
-            call, language = self.stack.call(request), self.stack.language(request)
+            call, language = self.stack.call(request, _AFTER_PAIRS), self.stack.language(request)
             keys.append(key := self._key(kind, call, [namespace, language]))
             waiting[key].append(request)
             if key not in results:
@@ -208,7 +217,7 @@ class ExtLM(LM):
         """Equal for requests with one answer."""
         if self._is_unique(kind, call):
             return uuid4().hex
-        parts = [*context, call.schema, call.patterns, call.ends_with_answer, *call.args]
+        parts = [*context, call.schema, call.patterns, bool(call.early_stop), *call.args]
         if _is_sampled(kind, call):
             parts += [call.instance.task_name, call.instance.doc_id, call.instance.idx]
         # Cache format 1 has these under the plain key, with markers lost or another's schema.
