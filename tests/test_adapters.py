@@ -4,6 +4,7 @@ import peft
 import pytest
 import torch
 from lm_eval.models.huggingface import HFLM
+from safetensors.torch import load_file, save_file
 from support.harness import declaring, generations, request
 
 from harness_ext import AddUnits, ExtLM, Site, UserError, fit, load_corpus, modify
@@ -55,3 +56,12 @@ def test_a_fit_that_would_bypass_the_adapter_is_refused(tiny_path, corpus_path, 
     lm = ExtLM(**adapted(CONFIGS["prompt"](), tiny_path, tmp_path))
     with pytest.raises(UserError, match="bypass this kind of adapter"):
         fit("ap_neuron", lm.model, lm.tokenizer, load_corpus(corpus_path), tmp_path / "out")
+
+
+@pytest.mark.parametrize("renamed", ["layers.", "layers.1."])
+def test_an_adapter_whose_weights_do_not_all_load_is_refused(renamed, tiny_path, tmp_path):
+    arguments = adapted(CONFIGS["lora"](), tiny_path, tmp_path)
+    weights = load_file(file := tmp_path / "adapter_model.safetensors")
+    save_file({k.replace(renamed, f"decoder.{renamed}"): v for k, v in weights.items()}, file)
+    with pytest.raises(UserError, match=r"would not apply.*merge"):
+        ExtLM(**arguments)

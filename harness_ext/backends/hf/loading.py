@@ -1,5 +1,7 @@
 """Choosing the transformers class that loads a checkpoint as a language model."""
 
+import re
+import warnings
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -9,6 +11,8 @@ from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, Auto
 
 from harness_ext.backends.hf.layout import OTHER_MODALITY
 from harness_ext.errors import UserError, brief
+
+_ADAPTER_MISFITS = r".*Found (missing|unexpected) adapter keys"  # PEFT only warns.
 
 
 def auto_class(config: Any) -> Any:
@@ -44,8 +48,16 @@ def _load_whole(auto: Any, *args: Any, **kwargs: Any) -> Any:
 
 def load(model_class: Any, arguments: dict[str, Any]) -> Any:
     try:
-        return (AnyHFLM if model_class is HFLM else model_class).create_from_arg_obj(arguments)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", _ADAPTER_MISFITS)
+            return (AnyHFLM if model_class is HFLM else model_class).create_from_arg_obj(arguments)
     except Exception as error:  # Each architecture, quantiser and file format has its own.
+        if re.match(_ADAPTER_MISFITS, str(error)):
+            raise UserError(
+                f"The weights of the adapter {arguments.get('peft', arguments['pretrained'])} do "
+                "not match this language model's layers, so they would not apply. Name the model "
+                "that it was trained on, or merge it into that with PEFT's merge_and_unload."
+            ) from error
         cause = brief(error)
         if cause.startswith("ValueError: Unrecognized configuration class"):
             cause = "transformers has no language model of its type"
