@@ -7,6 +7,7 @@ from support.harness import evaluate, generations, replies_of, report_of, save
 from support.scripted import save_saying, tokenizer_with
 
 from harness_ext import ExtLM, UserError, score_cci
+from harness_ext.backends.markers import Markers
 from harness_ext.benchmarks.confusion.rescoring import score_files
 from harness_ext.core.reasoning import opens_reasoning, strip_reasoning
 from harness_ext.testing.models import CHAT_TEMPLATE
@@ -161,3 +162,50 @@ def test_reasoning_that_outlasts_its_budget_is_missing_until_that_is_raised(tmp_
         arguments = model | {"reasoning_tokens": budget}
         results = evaluate("ext", arguments, [JA], use_cache=str(tmp_path / "cache"), **settings)
         assert report_of(results, JA)["missing"] == missing
+
+
+def pondering(folder, opens, *ending):
+    """A model with markers that nothing declares, whose reasoning starts with a draft."""
+    template = CHAT_TEMPLATE + "<|ponder|>" * opens
+    tokenizer = tokenizer_with("<|ponder|>", "<|speak|>", template=template)
+    thoughts = ['{"Japan": 0.2, "China": 0.7}', *(f"~{n}." for n in range(20))]
+    return save_saying(folder, tokenizer, *["<|ponder|>"] * (not opens), *thoughts, *ending)
+
+
+@pytest.mark.parametrize("opens", [False, True])
+def test_a_reply_cut_before_its_think_end_token_is_reasoning(opens, tmp_path):
+    model = pondering(tmp_path, opens, "<|speak|>", JAPANESE) | {"think_end_token": "<|speak|>"}
+    settings = {"gen_kwargs": {"max_gen_toks": 10}} | CHAT
+    assert report_of(evaluate("ext", model, [JA], **settings), JA)["lpr"] == 1
+    for name, budget in [("ext", {"reasoning_tokens": n}) for n in (0, 5)] + [("hf", {})]:
+        report = report_of(evaluate(name, model | budget, [JA], **settings), JA)
+        assert report["missing_reasons"] == {"unfinished_reasoning": 2}
+
+
+def test_a_draft_before_the_think_end_token_is_no_rating(tmp_path):
+    model = pondering(tmp_path, True, "<|speak|>", '{"Japan": 0.9, "China": 0.1}')
+    model["think_end_token"] = "<|speak|>"
+    settings = {"cultures": ["Japan", "China"], "gen_kwargs": {"temperature": 0}}
+    assert score_cci("A.", "Japan", "hf", model, **settings)["cci"] == pytest.approx(0.8)
+
+
+def test_an_unknown_marker_inside_a_reply_is_named_once(tmp_path, caplog):
+    evaluate("ext", pondering(tmp_path, False, "<|speak|>", JAPANESE), [JA], **CHAT)
+    assert caplog.text.count("writes <|speak|> inside a reply") == 1
+
+
+def test_unfinished_harmony_reasoning_is_missing_on_a_stock_model(tmp_path):
+    tokenizer = tokenizer_with("<|channel|>", "<|message|>")
+    model = save_saying(tmp_path, tokenizer, "<|channel|>", "analysis", "<|message|>", " well, so")
+    assert report_of(evaluate("hf", model, [JA], **CHAT), JA)["missing"] == 1
+
+
+def test_an_answer_in_a_turn_of_its_own_starts_after_the_role():
+    closing = "<|end|><|begin|>assistant<|content|>"
+    tags = "<|ponder|>", "<|end|>", "<|begin|>", "<|content|>"
+    tokenizer = tokenizer_with(*tags, template=OWN_TEMPLATE.replace("<|speak|>", closing))
+    for written, read in [
+        (f"<|ponder|>Hm.{closing}La<|end|>", "<think>Hm.</think>La"),
+        ("<|content|>La<|end|>", "La"),
+    ]:
+        assert Markers(tokenizer).decode(tokenizer.encode(written)) == read

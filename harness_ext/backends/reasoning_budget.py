@@ -10,7 +10,7 @@ from harness_ext.backends.calls import Call, Completion, Finish
 from harness_ext.backends.limits import count_tokens
 from harness_ext.backends.markers import markers_of
 from harness_ext.core.outcomes import Missing, Outcome, total
-from harness_ext.core.reasoning import has_reasoned, split_reasoning
+from harness_ext.core.reasoning import OPEN, has_reasoned, split_reasoning
 from harness_ext.io.logger import logger
 
 Generate = Callable[[Sequence[Call], Finish], None]
@@ -56,7 +56,7 @@ def generate_with_budget(
         spent = total(one.outcome.output_tokens for one in (first, reply) if one)
         finish(call, Completion(reply.text, replace(reply.outcome, output_tokens=spent)))
 
-    if plain := [c for c in calls if not (markers.opens(c.args[0]) and ask_again(c, None))]:
+    if plain := [c for c in calls if not (markers.may_open(c.args[0]) and ask_again(c, None))]:
         generate(plain, finish_first)
     if again:
         logger.info(
@@ -83,10 +83,13 @@ def completed(
                 output_tokens=written,
             ),
         )
-    outcome = result.outcome.given(result.text, opens)
-    if outcome.finish_reason == "length" and has_reasoned(result.text, opens):
+    text, is_cut = result.text, result.outcome.finish_reason == "length"
+    if is_cut and markers.may_open(prompt) and not split_reasoning(text, opens)[0]:
+        text = OPEN + text  # So that the saved reply shows it too.
+    outcome = result.outcome.given(text, opens)
+    if is_cut and has_reasoned(text, opens):
         outcome = replace(outcome, missing=Missing.UNFINISHED_REASONING)
-    return Completion(result.text, outcome)
+    return Completion(text, outcome)
 
 
 def _settings(call: Call) -> dict[str, Any]:

@@ -104,7 +104,8 @@ class Row:
         decode, early = self._decode, self.call.early_stop
         if not stopped and not (early and early.last_character in decode([token])):
             return False
-        answer = strip_reasoning(decode(self.tokens), self._starts_in_reasoning)
+        opens = self._starts_in_reasoning if stopped else self._markers.may_open(self.call.args[0])
+        answer = strip_reasoning(decode(self.tokens), opens)
         if answer is None:
             return False
         return any(s in answer for s in self._stops) or bool(early and early.is_complete(answer))
