@@ -7,9 +7,12 @@ from unittest import mock
 
 import pytest
 import torch
-from support.harness import evaluate, ext, prompts_of, replies_of, report_of, stock
+from support.families import tiny_family
+from support.harness import evaluate, ext, generations, prompts_of, replies_of, report_of, stock
+from tokenizers.models import BPE
+from transformers import AutoModelForSeq2SeqLM, T5Config
 
-from harness_ext import ExtLM, score_cci
+from harness_ext import ExtLM, UserError, score_cci
 from harness_ext.backends import weights
 from harness_ext.harness.asking import for_sample
 from harness_ext.testing import tiny_model, tiny_tokenizer
@@ -158,3 +161,49 @@ def test_vllms_seed_reaches_each_sample():
     generate.__module__ = "lm_eval.models.vllm_causallms"
     lm = SimpleNamespace(_model_generate=generate, model_args={"seed": 7})
     assert [for_sample(lm, {"do_sample": True}, n)["seed"] for n in (0, 1)] == [7, 8]
+
+
+def test_an_encoder_decoders_limit_is_kept_by_ours_and_signed_by_the_stock_model():
+    torch.manual_seed(0)
+    shape = {"d_model": 16, "d_kv": 4, "d_ff": 16, "num_layers": 1, "eos_token_id": None}
+    config = T5Config(vocab_size=len(tiny_tokenizer()), decoder_start_token_id=5, **shape)
+    model, task = AutoModelForSeq2SeqLM.from_config(config).eval(), "lang_confusion_ja"
+    for wrap, tokens in [(stock, "4+prompt"), (ext, "4")]:
+        results = evaluate(wrap(model), None, [task], limit=1, gen_kwargs={"max_gen_toks": 4})
+        assert f"|tokens:{tokens}|" in report_of(results, task)["signature"]
+    with mock.patch.object(model, "generate", wraps=model.generate) as generate:
+        ext(model).generate_until(generations(["How far is it?"], max_gen_toks=4, num_beams=2))
+    assert generate.call_args.kwargs["max_length"] == 5
+
+
+def test_a_tokenizers_rules_are_part_of_a_models_identity_and_its_use_is_not():
+    lm = ext(tiny_model())
+    before = lm.identity()
+    lm.base.tok_batch_encode(["a", "b c"], truncation=True)
+    assert lm.identity() == before
+    rules = lm.tokenizer.backend_tokenizer
+    vocabulary = rules.get_vocab() | {"xy": rules.get_vocab_size()}
+    identities = set()
+    for merges in ([], [("x", "y")]):
+        rules.model = BPE(vocabulary, merges)
+        identities.add(lm.identity())
+    assert len(identities) == 2
+
+
+@pytest.mark.parametrize("family", ["llama", "mamba"])
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"num_return_sequences": 2, "num_beams": 2},
+        {"penalty_alpha": 0.6, "top_k": 4},
+        {"stop_strings": ["key"]},
+        {"dola_layers": "high"},
+    ],
+)
+def test_a_checkpoints_unusable_setting_is_refused_with_a_remedy_that_works(own, family):
+    model, name = tiny_family(family), next(iter(own))
+    vars(model.generation_config).update(own)
+    off = 1 if name == "num_return_sequences" else None
+    with pytest.raises(UserError, match=f"generation_config.json.*--gen_kwargs {name}={off}"):
+        ext(model).generate_until(generations(["Go"]))
+    assert ext(model).generate_until(generations(["Go"], **{name: off}))

@@ -1,5 +1,6 @@
 """Identifying a model by every one of its weights, in memory or on disk."""
 
+import json
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -34,6 +35,18 @@ def weights_digest(model: Any) -> str:
     with ThreadPoolExecutor(4) as pool:
         hashes = tqdm(pool.map(of, tensors), "Identifying the model", len(tensors), delay=3)
         return digest(dict(zip(tensors, hashes, strict=True)), 32)
+
+
+def tokenizer_digest(tokenizer: Any) -> str:
+    """Hash a tokenizer's vocabulary, and the rules by which it splits and joins text."""
+    if hasattr(tokenizer, "backend_tokenizer"):
+        # Each call sets these two anew.
+        rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"padding": 0, "truncation": 0}
+    elif hasattr(tokenizer, "sp_model"):
+        rules = [tokenizer.get_vocab(), tokenizer.sp_model.serialized_model_proto().hex()]
+    else:
+        rules = [tokenizer.get_vocab(), list(getattr(tokenizer, "bpe_ranks", ()))]
+    return digest([rules, getattr(tokenizer, "clean_up_tokenization_spaces", None)], 32)
 
 
 def _offloaded(model: Any, name: str) -> Any:

@@ -27,6 +27,9 @@ _NEUTRAL = _NEUTRAL_IN_SAMPLING | {
     "min_length": 0,
     "min_new_tokens": 0,
     "num_beams": 1,
+    "num_beam_groups": 1,
+    "num_return_sequences": 1,
+    "dola_layers": None,
     "length_penalty": 1,
     "guidance_scale": 1,
     "penalty_alpha": 0,
@@ -75,6 +78,12 @@ def used_settings(
                 f"{used['max_gen_toks']}. --model ext keeps to the task's limit."
             )
         used["max_gen_toks"] = limit
+    elif getattr(unwrapped(model), "backend", None) == "seq2seq" and not is_ext(model):
+        used["max_gen_toks"] = f"{used['max_gen_toks']}+prompt"
+        notes.append(
+            "lm-eval adds the prompt's length to an encoder-decoder's token limit. --model ext "
+            "keeps to the task's limit."
+        )
     used = {k: v for k, v in (own | used).items() if _has_effect(k, v, used["do_sample"])}
     if inherited := sorted(used.keys() & own.keys() - generation.keys()):
         neutral = ",".join(f"{name}={_NEUTRAL[name]}" for name in inherited)

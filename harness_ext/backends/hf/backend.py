@@ -26,7 +26,7 @@ from harness_ext.backends.hf.rows import Row
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.patching import patched
 from harness_ext.backends.support import IN_MODEL
-from harness_ext.backends.weights import weights_digest
+from harness_ext.backends.weights import tokenizer_digest, weights_digest
 from harness_ext.errors import UserError, brief
 from harness_ext.io.digest import digest
 from harness_ext.io.logger import logger
@@ -93,7 +93,7 @@ class HFBackend(GenericBackend):
                 for name, config in adapters.items()
             },
             getattr(lm.model, "active_adapter", None) if adapters else None,
-            [digest(lm.tokenizer.get_vocab(), 32), lm.eot_token_id, lm.tok_encode("A é\n")],
+            [tokenizer_digest(lm.tokenizer), lm.eot_token_id, lm.tok_encode("A é\n")],
             [lm.tokenizer.name_or_path, lm.add_bos_token, lm.prefix_token_id, lm.truncation],
             [lm.max_length, lm.think_end_token, lm.softmax_dtype, lm.mixed_precision_dtype],
         ]
@@ -227,6 +227,13 @@ class HFBackend(GenericBackend):
                         decode = partial(_decode_with_markers, self.lm)
                         patches.enter_context(patched(self.lm, "tok_decode", decode))
                     super().run(kind, list(pending), tick_off)
+
+    def _args(self, call: Call) -> tuple[Any, ...]:
+        if self.lm.backend != "seq2seq" or call.instance.request_type != GENERATE:
+            return call.args
+        # lm-eval would add the prompt's length to the limit.
+        limit = normalize_gen_kwargs(call.args[1], self.lm.max_gen_toks)["max_gen_toks"]
+        return call.args[0], {"max_length": limit + 1} | call.args[1]
 
     def _length(self, kind: str, call: Call) -> int:
         if kind != GENERATE:

@@ -22,6 +22,13 @@ _ROW_WISE = (
     hf.MinPLogitsWarper,
     hf.TypicalLogitsWarper,
 )
+# With the settings that choose each.
+_REMOVED_MODES = {
+    "contrastive_search": ["penalty_alpha"],
+    "dola_generation": ["dola_layers"],
+    "group_beam_search": ["num_beam_groups"],
+    "constrained_beam_search": ["constraints", "force_words_ids"],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +62,7 @@ class Decoding:
             ]
             return cls(settings, generation_config, processors, list(stopping_criteria))
 
+        own = lm.model.generation_config
         ids = torch.zeros((1, 1), dtype=torch.long, device=lm.device)
         try:
             decoding: Decoding = lm.model.generate(
@@ -65,9 +73,17 @@ class Decoding:
                 **settings,
             )
         except (ValueError, TypeError) as error:
-            raise UserError(
-                f"transformers refuses these settings ({brief(error)}). Check --gen_kwargs."
-            ) from error
+            named = [k for k in vars(own) if k in str(error).replace(" ", "_") and "_" in k]
+            problem = f"transformers refuses these settings ({brief(error)})."
+            raise _refusal(problem, named, own, settings) from error
+        config = decoding.config
+        if (config.num_return_sequences or 1) > 1:
+            problem = "A request takes one reply, and num_return_sequences asks for more."
+            raise _refusal(problem, ["num_return_sequences"], own, settings)
+        mode = config.get_generation_mode().value
+        if mode in _REMOVED_MODES and not settings.get("trust_remote_code"):
+            problem = f"transformers no longer has {mode}."
+            raise _refusal(problem, _REMOVED_MODES[mode], own, settings)
         return decoding
 
     @property
@@ -77,9 +93,8 @@ class Decoding:
 
     @property
     def is_token_by_token(self) -> bool:
-        """Not beam search, assisted decoding or several replies to one prompt."""
-        simple = self.config.get_generation_mode() in ("greedy_search", "sample")
-        return simple and (self.config.num_return_sequences or 1) == 1
+        """Not beam search or assisted decoding."""
+        return self.config.get_generation_mode() in ("greedy_search", "sample")
 
     @property
     def is_row_wise(self) -> bool:
@@ -100,6 +115,16 @@ class Decoding:
             scores = processor(_seen_tokens(rows).to(scores.device) if looks_back else None, scores)
         chosen = scores.softmax(-1).multinomial(1) if self.config.do_sample else scores.argmax(-1)
         return chosen.flatten().tolist()
+
+
+def _refusal(problem: str, names: Sequence[str], own: Any, given: dict[str, Any]) -> UserError:
+    """Give the remedy for settings that are the user's, or else the model's `own`."""
+    if inherited := [name for name in names if getattr(own, name, None) and name not in given]:
+        off = ",".join(f"{name}={1 if name.startswith('num_') else None}" for name in inherited)
+        return UserError(
+            f"{problem} It comes from the model's generation_config.json. Add --gen_kwargs {off}."
+        )
+    return UserError(f"{problem} Check --gen_kwargs.")
 
 
 def _seen_tokens(rows: Sequence[Row]) -> torch.Tensor:
