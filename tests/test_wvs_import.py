@@ -2,6 +2,8 @@ import csv
 import gzip
 import json
 import random
+import subprocess
+import sys
 import zipfile
 from collections import defaultdict
 
@@ -138,6 +140,8 @@ def test_files_as_users_save_them(tmp_path, text, encoding):
         ("B_COUNTRY,Q1P\n392,4\n", {}, "inverted edition"),
         ("B_COUNTRY,Q1\n392,Very important\n", {}, "labelled export: Q1"),
         ("B_COUNTRY,Q1\nJapan,1\n", {}, "labelled export: B_COUNTRY"),
+        ('B_COUNTRY,Q1,TOWN\n392,1,a\n392,1,"b\n392,1,c\n', {}, "Cannot read"),
+        ("B_COUNTRY,Q1,Q2\n392,1,1\n392\n392,1,Agree\n", {}, "labelled export: Q2"),
         ("B_COUNTRY,Q1\n392,5\n", {}, "Q1 holds the code 5"),
         ("S003,S002VS,F050\n392,7,2\n", {}, "F050 holds the code 2"),
         ("B_COUNTRY,Q1\n392,1\n,2\n", {}, "1 respondents have no country"),
@@ -161,6 +165,38 @@ def test_bad_files_are_refused_by_name_and_nothing_is_lost(tmp_path, text, optio
     with pytest.raises(UserError, match=message):
         run_import(tmp_path, text, **options)
     assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("row", "even"),
+    [
+        ("392,2", "392,2,,"),
+        ("392,2,1,a\rb", "392,2,1,ab"),
+        ("392,2,1,é,,", "392,2,1,é"),
+        ("392,2,  ,é", "392,2,,é"),
+    ],
+)
+def test_a_ragged_row_counts(tmp_path, row, even):
+    text = 'B_COUNTRY,Q1,Q2,TOWN\n392,1,1,"a\nb"\n{}\n392,1,1,é\n'
+    table = run_import(tmp_path, text.format(row), "cp1252")
+    assert "JPN,all,Q1,2,1,0.33333333,3.0,0" in table
+    assert table == run_import(tmp_path, text.format(even))
+
+
+@pytest.mark.parametrize(("weight", "share"), [(2e-5, "0.00002"), (1.5e-7, "1.5e-7")])
+def test_how_tiny_shares_are_written(tmp_path, weight, share):
+    text = f"B_COUNTRY,W_WEIGHT,Q1\n392,{weight},1\n392,1,2\n"
+    assert f"Q1,1,1,{share},1.0,1\n" in run_import(tmp_path, text, weighted=True)
+
+
+def test_pandas_is_not_imported(tmp_path):
+    (tmp_path / "in.csv").write_text(CLEAN.replace("\n909", "\n,\n909"), "utf-8")
+    code = (
+        "import sys; from harness_ext.cli import main; "
+        "status = main('wvs import in.csv -o out.csv --weighted'.split()); "
+        "sys.exit(status or 'pandas' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
 def test_a_sample_is_not_counted_twice_nor_a_download_overwritten(tmp_path):

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 from harness_ext.cli.arguments import add_json, add_list, add_pairs
@@ -38,22 +39,22 @@ def _import(arguments: argparse.Namespace) -> None:
     }
     result = import_files(arguments.files, arguments.output, **options)
     if arguments.json:
-        print(json.dumps(result))
+        print(json.dumps(asdict(result)))
         return
     rows = [
         [
-            *(sample[key] for key in ("wave", "country", "respondents")),
-            f"{sample['questions']} of {sample['of']}",
-            " ".join(sample["missing"][:8]) + " ..." * (len(sample["missing"]) > 8),
+            *(sample.wave, sample.country, sample.respondents),
+            f"{sample.questions} of {sample.of}",
+            " ".join(sample.missing[:8]) + " ..." * (len(sample.missing) > 8),
         ]
-        for sample in result["coverage"]
+        for sample in result.coverage
     ]
-    invalid = ", ".join(f"{count} of {item}" for item, count in result["invalid"].items())
+    invalid = ", ".join(f"{count} of {item}" for item, count in result.invalid.items())
     print(
         paragraphs(
             table(rows, ["wave", "country", "respondents", "questions", "missing"]),
             f"Invalid codes, counted as no answer: {invalid}." if invalid else "",
-            f"Groups: {', '.join(result['groups'])}." if result["groups"] != ["all"] else "",
-            f"Use it with: --metadata survey={result['file']}",
+            f"Groups: {', '.join(result.groups)}." if result.groups != ["all"] else "",
+            f"Use it with: --metadata survey={result.file}",
         )
     )

@@ -14,7 +14,11 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import polars as pl
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import compute
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from harness_ext.benchmarks.wvs.official.layouts import HEADERS
 from harness_ext.errors import UserError
@@ -22,10 +26,12 @@ from harness_ext.io.tables import find_header
 
 MAX_BYTES = 8 * 2**30
 _BLOCK = 2**18
+_EMPTY_CELLS = {"null_values": ["", " ", "NA"], "strings_can_be_null": True}
+_NOT_A_NUMBER = re.compile(r"column #(\d+): .*invalid value '(?!\s*(?:NA)?')(.*)'", re.DOTALL)
 
 
 class Download:
-    """`path` is the user's file, and `plain` its CSV in UTF-8."""
+    """Reads the user's file, `path`, from `plain`, which holds its CSV in UTF-8."""
 
     def __init__(self, path: Path, plain: Path) -> None:
         self.path, self._plain = path, plain
@@ -34,11 +40,11 @@ class Download:
             head = file.read(_BLOCK).decode("utf-8-sig", "replace")
             file.seek(max(plain.stat().st_size - _BLOCK, 0))
             tail = file.read().decode(errors="replace")
-        self._header_line, self._separator, header = find_header(path, head, HEADERS, _name)
+        header_line, self._separator, header = find_header(path, head, HEADERS, _name)
         self.columns = list(map(_name, header))
         while not self.columns[-1]:
             self.columns.pop()
-        lines = enumerate(islice(StringIO(head), self._header_line, None), self._header_line)
+        lines = enumerate(islice(StringIO(head), header_line, None), header_line)
         self._skipped, first = next(((n, s) for n, s in lines if self._cells(s)), (0, ""))
         if not first:
             raise UserError(f"{path} has no rows. Check that it is the right file.")
@@ -59,40 +65,57 @@ class Download:
         cells = next(csv.reader([line.rstrip("\r\n")], delimiter=self._separator), [])
         return cells if "".join(cells).strip() else []
 
-    def read(self, codes: Sequence[str], decimals: Sequence[str] = ()) -> pl.DataFrame:
-        """These columns as numbers, null where a cell is empty."""
+    def read(self, codes: Sequence[str], decimals: Sequence[str] = ()) -> dict[str, NDArray[Any]]:
+        """Return these columns as numbers, with NaN where a cell is empty or a row ends early."""
         if repeated := [name for name in (*codes, *decimals) if self.columns.count(name) > 1]:
             raise UserError(f"{self.path} has two columns named {repeated[0]}. Remove one.")
-        types: dict[str, Any] = dict.fromkeys(codes, pl.Float32)
-        names = {self.columns.index(name): name for name in (*codes, *decimals)}
-        schema = [names.get(number, f"unused {number}") for number in range(self._width)]
         try:
-            rows = pl.scan_csv(
-                self._plain,
-                has_header=False,
-                separator=self._separator,
-                skip_lines=self._skipped,
-                schema={name: types.get(name, pl.String) for name in schema},
-                null_values="NA",
-                encoding="utf8-lossy",
-                truncate_ragged_lines=True,
-                glob=False,
-            )
-            numbers = pl.col(decimals).str.strip_chars().str.replace(",", ".").cast(pl.Float64)
-            return rows.select(*map(pl.col, codes), numbers).collect()
-        except pl.exceptions.PolarsError as error:
+            table = self._table(dict.fromkeys(codes, "float32") | dict.fromkeys(decimals, "string"))
+            columns = {name: table[name] for name in codes}
+            for name in decimals:
+                text = compute.utf8_trim_whitespace(table[name])
+                columns[name] = compute.replace_substring(text, ",", ".").cast("float64")
+        except pa.ArrowInvalid as error:
+            if found := _NOT_A_NUMBER.search(str(error)):
+                raise UserError(
+                    f"{self.path} is a labelled export: {self.columns[int(found[1])]} holds "
+                    f"{found[2][:40]!r} in place of a code. Download the CSV with numeric codes, "
+                    "not the text edition."
+                ) from None
             problem = str(error).partition("\n")[0][:200]
-        if found := re.search(r"parse `(.*)` as .* column '(\w+)'", problem):
-            raise UserError(
-                f"{self.path} is a labelled export: {found[2]} holds {found[1][:40]!r} in place of "
-                "a code. Download the CSV with numeric codes, not the text edition."
-            )
-        raise UserError(f"Cannot read {self.path}: {problem}. Check the file.")
+            raise UserError(f"Cannot read {self.path}: {problem}. Check the file.") from None
+        # Through a tensor, because an array's own `to_numpy` imports pandas.
+        batches = {n: pa.record_batch([c.combine_chunks()], [n]) for n, c in columns.items()}
+        return {n: b.to_tensor(null_to_nan=True).to_numpy()[:, 0] for n, b in batches.items()}
+
+    def _table(self, types: dict[str, str]) -> Any:
+        """Parse the rows as they are if Arrow can, and otherwise a copy with even rows."""
+        names = [name if name in types else "" for name in self.columns]
+        header = ReadOptions(column_names=names + [""] * (self._width - len(names)))
+        dialect = ParseOptions(delimiter=self._separator, newlines_in_values=True)
+        convert = ConvertOptions(column_types=types, include_columns=list(types), **_EMPTY_CELLS)
+        with self._plain.open("rb") as file, pa.OSFile(str(self._plain)) as source:
+            source.seek(sum(map(len, islice(file, self._skipped))))
+            blocks = (np.frombuffer(b, np.uint8) for b in iter(lambda: file.read(_BLOCK), b""))
+            try:
+                # Arrow would take all the rows after an unclosed quote for one cell.
+                if sum(np.count_nonzero(block == ord('"')) for block in blocks) % 2 == 0:
+                    return read_csv(source, header, dialect, convert)
+            except pa.ArrowInvalid as error:
+                if _NOT_A_NUMBER.search(str(error)):
+                    raise
+        with self._plain.open(encoding="utf-8", errors="replace", newline="\n") as text:
+            lines = (line.replace("\r", "") for line in islice(text, self._skipped, None))
+            writer = csv.writer(even := StringIO(), delimiter=self._separator)
+            for row in csv.reader(lines, delimiter=self._separator, strict=True):
+                cells = [c.strip() if name else "" for name, c in zip(names, row, strict=False)]
+                writer.writerow(cells + [""] * (self._width - len(cells)))
+        return read_csv(pa.py_buffer(even.getvalue().encode()), header, dialect, convert)
 
 
 @contextmanager
 def open_download(path: Path) -> Iterator[Download]:
-    """A file that is packed, or not in UTF-8 with line feeds, is read through a temporary copy."""
+    """Open a download, through a temporary copy if it is packed or not UTF-8 with line feeds."""
     try:
         with ExitStack() as stack:
             file: Any = stack.enter_context(path.open("rb"))
@@ -105,9 +128,8 @@ def open_download(path: Path) -> Iterator[Download]:
                 try:
                     file, size = stack.enter_context(archive.open(member)), member.file_size
                 except RuntimeError:
-                    raise UserError(
-                        f"{path} has a password or a rare method. Unzip it first."
-                    ) from None
+                    message = f"{path} has a password or a rare method. Unzip it first."
+                    raise UserError(message) from None
             _check_size(path, size)
             encoding = json.detect_encoding(head := file.read(_BLOCK))
             if suffix in (".gz", ".zip") or "utf-8" not in encoding or b"\n" not in head:
@@ -136,17 +158,15 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _only_csv(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    members = [
-        m for m in archive.infolist() if PurePosixPath(m.filename.lower()).match("[!.]*.csv")
-    ]
+    members = [m for m in archive.namelist() if PurePosixPath(m.lower()).match("[!.]*.csv")]
     if len(members) != 1:
         raise UserError(
             f"{path} holds {len(members)} CSV files. Give the CSV edition, or unzip it and name "
             "the files."
         )
-    return members[0]
+    return archive.getinfo(members[0])
 
 
 def _name(cell: str) -> str:
-    """Spreadsheet editions write "Q1: Important in life: Family"."""
+    """Return a column's name, which spreadsheet editions write as "Q1: Important in life"."""
     return cell.partition(":")[0].strip().upper()

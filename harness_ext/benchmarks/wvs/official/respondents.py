@@ -37,7 +37,7 @@ class Respondents:
 def read_respondents(
     path: Path, traits: Collection[str], wave: int | None, skip_invalid: bool
 ) -> Respondents:
-    """`traits` are any of `weight`, `sex`, `age` and `education`."""
+    """Read a download's answers, and `traits`: any of `weight`, `sex`, `age` and `education`."""
     with open_download(path) as file:
         layout = find_layout(path, file.columns, wave, file.first_row.get("V1", ""))
         columns = {trait: getattr(layout, trait) for trait in ("country", *traits)}
@@ -51,12 +51,13 @@ def read_respondents(
         codes = [column for trait, column in columns.items() if trait != "weight"]
         table = file.read([*codes, *items.values()], [layout.weight] * ("weight" in columns))
     if "wave" in columns:  # Earlier waves of the time series have other codes.
-        table = table.filter(table[columns["wave"]].fill_null(7) >= 5)
-    known = {trait: table[column].to_numpy().astype(float) for trait, column in columns.items()}
-    known.setdefault("wave", np.full(len(table), layout.wave))
+        kept = ~(table[columns["wave"]] < 5)  # An empty cell stays, to be reported.
+        table = {column: values[kept] for column, values in table.items()}
+    known = {trait: table[column].astype(float) for trait, column in columns.items()}
+    known.setdefault("wave", np.full(len(known["country"]), layout.wave))
     answers, invalid = {}, Counter[str]()
     for item, column in items.items():
-        values = table[column].to_numpy()
+        values = table[column]
         answers[item] = places = _places(values, item, layout.codes(item))
         if (wrong := values[places == _INVALID]).size:
             if not skip_invalid:
@@ -70,8 +71,8 @@ def read_respondents(
 
 
 def _places(values: NDArray[Any], item: str, codes: Mapping[int, int]) -> NDArray[np.int8]:
-    """Through a table whose first slot is for negative codes, and whose last is for high ones."""
-    places = np.full(_HIGHEST_CODE + 3, _INVALID, np.int8)
+    """Return each code's place on the item's scale, or NO_ANSWER or _INVALID."""
+    places = np.full(_HIGHEST_CODE + 3, _INVALID, np.int8)  # The ends take negative and high codes.
     places[: 2 if item in _DROPS_ZERO else 1] = NO_ANSWER
     places[[code + 1 for code in codes]] = [
         item_codes()[item].index(code) for code in codes.values()
