@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from support.harness import declaring, ext
 from harness_ext import BiasLogits, load_corpus, load_modifier
 from harness_ext.backends.hf.constraints import token_bytes
 from harness_ext.cli import main
+from harness_ext.report.logitflow_figure import draw
 from harness_ext.testing import tiny_model, tiny_tokenizer
 from harness_ext.text.target_tokens import target_tokens
 from harness_ext.workflows.logitflow import load_tasks, logitflow
@@ -68,3 +70,12 @@ def test_command_writes_data_and_a_picture(tiny_path, corpus_path, neurons_path,
     assert f"Upward: {printed['upward']:.0%}" in (tmp_path / "flow.svg").read_text()
     assert main([*command, f"pretrained={tiny_path}"]) == 1
     assert "modifiers=NAME" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "mark"), [("a.png", b"\x89PNG"), ("a.PDF", b"%PDF"), ("a.svg", b"$x_1$ &lt;b&gt; +")]
+)
+def test_each_format_draws_with_empty_panels_and_a_plain_title(tmp_path, name, mark):
+    flow = json.loads((Path(__file__).parent / "released/0.2.0/logitflow.json").read_text())
+    draw(flow | {"model": "$x_1$ <b>", "steps": flow["steps"][:1]}, tmp_path / name)
+    assert mark in (tmp_path / name).read_bytes()
