@@ -19,7 +19,7 @@ from harness_ext.plugins.ap_neuron import ApFitter
 from harness_ext.plugins.average_precision import average_precision
 from harness_ext.workflows.fit.capture import batches, pad
 from harness_ext.workflows.fit.corpus import Corpus
-from harness_ext.workflows.fit.disk_matrix import Spill
+from harness_ext.workflows.fit.disk_matrix import DiskMatrix
 
 TEXTS, LANGUAGES, LLAMA_2_NEURONS = 3500, 7, 1_359_872
 LABELS = np.arange(TEXTS) % LANGUAGES
@@ -43,7 +43,7 @@ def scoring() -> dict[str, Any]:
 def at_scale() -> dict[str, Any]:
     """Store, score and select among as many neurons as Llama-2-7B has. Needs 19 GB of disk."""
     rng = np.random.default_rng(0)
-    with closing(Spill(TEXTS, LLAMA_2_NEURONS, Path.cwd())) as means:
+    with closing(DiskMatrix(TEXTS, LLAMA_2_NEURONS, Path.cwd())) as means:
         for _ in range(TEXTS // 50):
             means.append(rng.random((50, LLAMA_2_NEURONS), np.float32))
         widths = {Site.linear("all"): LLAMA_2_NEURONS}

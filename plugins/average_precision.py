@@ -9,7 +9,7 @@ _NEURONS_PER_PASS = 32  # Few enough that the working arrays stay in the process
 
 
 def average_precision(means: NDArray[np.float32], labels: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Languages by neurons, from texts by neurons and each text's language index.
+    """Return AP by language and neuron, from means by text and neuron and the texts' labels.
 
     A language's AP is the mean, over its texts, of its share of the texts that score at least as
     high. One sort counts those texts for all languages, and a second counts the language's own.
@@ -38,13 +38,13 @@ def average_precision(means: NDArray[np.float32], labels: NDArray[np.intp]) -> N
 
 
 def _sortable(values: NDArray[np.float32]) -> NDArray[np.int32]:
-    """Integers in the same order as the floats."""
+    """Return integers in the same order as the floats."""
     bits = np.add(values, np.float32(0), order="C").view(np.int32)  # Adding 0 turns -0 into 0.
     return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
 def _first_of_equals(rows: NDArray[np.signedinteger]) -> NDArray[np.int32]:
-    """For each value in sorted rows, the first position in its row that has the same value."""
+    """Return, for each value in sorted rows, the position of its first equal in that row."""
     first = np.tile(np.arange(rows.shape[1], dtype=np.int32), (len(rows), 1))
     repeats = rows[:, 1:] == rows[:, :-1]
     tied = np.flatnonzero(repeats.any(axis=1))

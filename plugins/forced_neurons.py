@@ -1,4 +1,4 @@
-"""What `ap_neuron` and `lape_neuron` share: neurons per language, each with a value to force."""
+"""Storing and forcing each language's neurons, for `ap_neuron` and `lape_neuron`."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 def neuron_arrays(
     activations: "Activations", units: Mapping[str, NDArray[np.intp]]
 ) -> dict[str, NDArray[Any]]:
-    """`LANGUAGE/SITE/units`, and their medians in that language as `LANGUAGE/SITE/values`."""
+    """Return the units as `LANGUAGE/SITE/units`, and their medians as `LANGUAGE/SITE/values`."""
     arrays: dict[str, NDArray[Any]] = {}
     for language, medians in activations.medians(units).items():
-        for site, there, indices in activations.by_site(units[language]):
+        for site, in_site, indices in activations.by_site(units[language]):
             arrays[f"{language}/{site}/units"] = indices.astype(np.int64)
-            arrays[f"{language}/{site}/values"] = medians[there]
+            arrays[f"{language}/{site}/values"] = medians[in_site]
     return arrays
 
 
@@ -29,7 +29,7 @@ class ForcedNeurons(FittedModifier):
     edit_types = (SetUnits,)
 
     def describe(self) -> dict[str, Any]:
-        """With each language's number of neurons in each layer, for the leaderboard."""
+        """Add each language's number of neurons in each layer, for the leaderboard."""
         record = self.artefact.record
         layers = max(sum(Site(name).kind == "residual" for name in record.widths), 1)
         counts = {language: [0] * layers for language in record.languages}

@@ -1,7 +1,7 @@
 """Steering with a difference of mean residual streams between languages."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -92,7 +92,7 @@ class VectorFitter(Fitter):
         return arrays
 
     def _vectors(self, run: "FitRun") -> dict[str, NDArray[np.float32]]:
-        """For each language, a vector per layer."""
+        """Return each language's steering vectors, one for each layer."""
         tokens = {language: texts[: -self.held_out] for language, texts in run.tokens.items()}
         # The first position has huge activations, which say nothing of the language.
         with run.activations(run.model.sites("residual"), tokens, skip_first=True) as activations:
@@ -109,43 +109,33 @@ class VectorFitter(Fitter):
     def _search(
         self, run: "FitRun", language: str, vectors: NDArray[np.float32]
     ) -> dict[tuple[int, float], float]:
-        """The score of each layer and strength tried: layers first, then strengths."""
+        """Return the score of each layer and strength tried: layers first, then strengths."""
         name = language_name(language)
         prompts = [f"{question} Use {name} for your answer." for question in _QUESTIONS] + [
             f"Comment on this text, writing in {name}.\n\n{text[:200]}"
             for text in run.corpus.texts[language][-self.held_out :]
         ]
-        trial = cache(partial(self._trial, run, prompts, language, vectors))
+
+        @cache
+        def trial(layer: int, strength: float) -> float:
+            edit = AddUnits(Site.residual(layer), strength * vectors[layer])
+            return reply_score(run.generate(prompts, [edit], self.new_tokens), language)
+
         layers = sorted({int(depth * len(vectors)) for depth in _DEPTHS})
         trials = {(layer, _SEARCH_STRENGTH): trial(layer, _SEARCH_STRENGTH) for layer in layers}
         layer, _ = _best(trials)
         return trials | {(layer, strength): trial(layer, strength) for strength in _STRENGTHS}
 
-    def _trial(
-        self,
-        run: "FitRun",
-        prompts: Sequence[str],
-        language: str,
-        vectors: NDArray[np.float32],
-        layer: int,
-        strength: float,
-    ) -> float:
-        edit = AddUnits(Site.residual(layer), strength * vectors[layer])
-        return reply_score(run.generate(prompts, [edit], self.new_tokens), language)
-
 
 def reply_score(replies: Sequence[str], language: str) -> float:
-    """A sound reply in the language counts 1, one in another language 0, and degenerate text -1."""
+    """Return the mean score: 1 for a reply in the language, 0 in another, -1 if degenerate."""
     detector = load_detector()
-    return float(
-        np.mean(
-            [-1 if degeneracy(text) else detector.language(text) == language for text in replies]
-        )
-    )
+    scores = [-1 if degeneracy(text) else detector.language(text) == language for text in replies]
+    return float(np.mean(scores))
 
 
 def _best(trials: Mapping[tuple[int, float], float]) -> tuple[int, float]:
-    """Of equal scores, the weakest and then the latest edit, which disturbs the model least."""
+    """Return the best layer and strength. Ties go to the weakest and then the latest edit."""
     return max(trials, key=lambda key: (trials[key], -key[1], key[0]))
 
 

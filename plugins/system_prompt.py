@@ -1,4 +1,4 @@
-"""The smallest request-level plugin."""
+"""Adding a system message to each request."""
 
 from dataclasses import replace
 from typing import Self

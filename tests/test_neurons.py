@@ -18,7 +18,7 @@ from harness_ext.backends.hf.layout import find_layout
 from harness_ext.cli import main
 from harness_ext.plugins.average_precision import average_precision
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
-from harness_ext.workflows.fit import disk_matrix as spill
+from harness_ext.workflows.fit import disk_matrix
 
 ACTIVATIONS = {
     "llama": "layers.{}.mlp.act_fn",
@@ -82,7 +82,7 @@ def forced(artefact, language):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(spill, "BLOCK_COLUMNS", 100)
+    monkeypatch.setattr(disk_matrix, "BLOCK_COLUMNS", 100)
 
 
 @pytest.mark.parametrize("family", ACTIVATIONS)

@@ -7,7 +7,7 @@ from harness_ext.errors import UserError
 
 
 def pinned_file(url: str, sha256: str, remedy: str) -> Path:
-    """A file that is downloaded once, checked, and then kept in the user's cache."""
+    """Return a file's path in the user's cache, downloading and checking it the first time."""
     import pooch
 
     try:
@@ -18,7 +18,7 @@ def pinned_file(url: str, sha256: str, remedy: str) -> Path:
 
 
 def hub_dataset(name: str, remedy: str, /, **arguments: Any) -> Any:
-    """One split of a data set on the Hugging Face Hub."""
+    """Load one split of a data set from the Hugging Face Hub."""
     import datasets
 
     try:

@@ -13,7 +13,7 @@ from harness_ext.errors import UserError
 from harness_ext.io.files import check_output, write_text
 
 Record = Sequence[tuple[str, Any]]
-"""Pairs, not a mapping: a spreadsheet can have several columns without a name."""
+"""A row as (column, value) pairs, since several columns can be without a name."""
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
@@ -26,7 +26,7 @@ def check_table_name(path: Path) -> None:
 
 
 def write_table(path: Path, records: Sequence[Record]) -> None:
-    """In the format that the name's ending gives."""
+    """Write CSV, TSV or JSON Lines, by the ending of `path`."""
     if _suffix(path) == ".jsonl":
         keyed = (
             {name + f".{n}" * bool(n): v for (name, n), v in _numbered(r).items()} for r in records
@@ -59,7 +59,7 @@ def _as_json(value: object) -> str:
 
 
 def _cell(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running a text as a formula."""
+    """Format a cell, with an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(value, list | dict):
         return _as_json(value)
     if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):

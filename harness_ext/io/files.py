@@ -16,7 +16,7 @@ MAX_FILE_BYTES = 512 * 2**20
 
 
 def read_text(path: Path | zipfile.Path) -> str:
-    """The text of a Unicode file, gzipped or not, with line ends as `\\n` and no BOM."""
+    """Return the text of a Unicode file, gzipped or not, with line ends as `\\n` and no BOM."""
     try:
         with path.open("rb") as file:
             unpacked = gzip.open(file) if path.name.lower().endswith(".gz") else file  # noqa: SIM115
@@ -36,7 +36,7 @@ def read_text(path: Path | zipfile.Path) -> str:
 
 
 def check_output(path: Path) -> None:
-    """Find out before the work, not after it, whether its result can be saved."""
+    """Make the folder of `path`, and refuse a path that cannot be written. Call it before work."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -47,7 +47,7 @@ def check_output(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path, folder: bool = False) -> Iterator[Path]:
-    """A path to write to. It becomes `path` on success, so a failure keeps what was there.
+    """Yield a draft path that replaces `path` on success, so a failure keeps what was there.
 
     With `folder`, it takes the place of a folder that is there.
     """
@@ -65,7 +65,7 @@ def replacing(path: Path, folder: bool = False) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """As UTF-8, gzipped if the name ends in `.gz`."""
+    """Write UTF-8 text whole or not at all, gzipped if the name ends in `.gz`."""
     data = text.encode(errors="backslashreplace")  # A reply can hold half of a surrogate pair.
     with replacing(path) as draft:
         draft.write_bytes(gzip.compress(data, 3, mtime=0) if path.suffix.lower() == ".gz" else data)

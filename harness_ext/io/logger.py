@@ -1,4 +1,4 @@
-"""Where our messages go."""
+"""The logger for all of the package's messages."""
 
 import logging
 

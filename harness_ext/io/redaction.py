@@ -32,18 +32,16 @@ _secrets: list[str] = []
 
 
 def guard(arguments: object) -> None:
-    """From now on, hide the secrets in these arguments and the environment from every log."""
+    """Hide the secrets in these arguments and the environment from all later logs."""
     in_environment = (v for name, v in os.environ.items() if _SECRET_VARIABLE.search(name))
     found = {*_secrets, *secrets_in(arguments), *in_environment}
-    forms = {
-        form for text in found for form in (text, text.strip(), unquote(text), quote(text, ""))
-    }
+    forms = {form for s in found for form in (s, s.strip(), unquote(s), quote(s, ""))}
     _secrets[:] = sorted((f for f in forms if len(f) >= _MIN_LENGTH), key=len, reverse=True)
     _guard_logs()
 
 
 def guard_terminal() -> None:
-    """Hide them in all that this process prints, tracebacks included. For commands only."""
+    """Hide known secrets in all that this process prints, tracebacks too. For commands only."""
     for stream in (sys.stdout, sys.stderr):
         if "write" not in vars(stream):
             stream.write = lambda text, write=stream.write: write(redact(text))  # type: ignore[method-assign]
@@ -56,7 +54,7 @@ def redact(text: str) -> str:
 
 
 def redact_message(text: str) -> str:
-    """Also hide whatever stands beside a secret's name, which a reply's text may rightly have."""
+    """Hide known secrets and any value beside a secret's name. Too strict for a model's reply."""
     return _BESIDE_ITS_NAME.sub(rf"\1{HIDDEN}", redact(text))
 
 
@@ -73,10 +71,8 @@ def secrets_in(value: object, is_secret: bool = False) -> Iterator[str]:
     elif isinstance(value, str) and "://" in value:
         yield from _URL_PARAMETER.findall(value)
         for user, password in _URL_LOGIN.findall(value):
-            yield from (
-                password or user,
-                b64encode(unquote(f"{user}:{password}").encode()).decode(),
-            )
+            yield password or user
+            yield b64encode(unquote(f"{user}:{password}").encode()).decode()
 
 
 @cache
@@ -92,9 +88,8 @@ def _guard_logs() -> None:
         if (redacted := redact_message(message)) != message:
             record.msg, record.args = redacted, ()
         if record.exc_info and record.exc_info[1]:
-            record.exc_text = redact_message(
-                "".join(traceback.format_exception(record.exc_info[1]))
-            )
+            trace = "".join(traceback.format_exception(record.exc_info[1]))
+            record.exc_text = redact_message(trace)
         return record
 
     logging.setLogRecordFactory(make_redacted_record)

@@ -34,7 +34,7 @@ class Row:
     written: tuple[Iterable[str], Iterable[Any]] = ((), ())
 
     def as_written(self) -> list[tuple[str, Any]]:
-        """The cells under their columns' own names."""
+        """Return the cells with their columns' names as the file spells them."""
         return list(zip_longest(*self.written))
 
     def error(self, problem: str) -> UserError:
@@ -45,7 +45,7 @@ class Row:
         return bool(value.strip()) if isinstance(value, str) else value is not None
 
     def text(self, column: str) -> str:
-        """A cell that must hold a word, a number or a text."""
+        """Return a cell as stripped text, and refuse one that is empty or holds several values."""
         if not self.has(column):
             raise self.error(f"`{column}` is empty. Fill it in or remove the row.")
         value = self.cells[column]
@@ -54,7 +54,7 @@ class Row:
         return str(value).strip()
 
     def number(self, column: str) -> float:
-        """A cell that must hold a number, with a decimal point or comma."""
+        """Parse a cell as a number, with a decimal point or comma."""
         text = self.text(column)
         try:
             return float(unicodedata.normalize("NFKC", text).replace(",", "."))
@@ -62,7 +62,7 @@ class Row:
             raise self.error(f"`{column}` is {text!r}. Give a plain number.") from None
 
     def texts(self, column: str) -> tuple[str, ...]:
-        """A cell that must hold a list: in JSON's or Python's notation, or as `a|b|c`."""
+        """Parse a cell as a list: in JSON's or Python's notation, or as `a|b|c`."""
         values = self.cells.get(column)
         if not isinstance(values, list):
             text = self.text(column)
@@ -76,7 +76,7 @@ class Row:
 
 
 def read_table(path: Path, *layouts: Sequence[str], remedy: str = _ADD_HEADER) -> list[Row]:
-    """A table's non-empty rows. A CSV header is the first row with all of a layout's columns."""
+    """Read the non-empty rows. A CSV header is the first row with all of a layout's columns."""
     if path.suffix.lower() == ".parquet":
         return _not_empty(path, _parquet_rows(path))
     return parse_table(read_text(path), path, *layouts, remedy=remedy)
@@ -88,9 +88,8 @@ def parse_table(
     if not text.strip():
         return _not_empty(path, iter(()))
     is_json = _OPENS_AS_JSON.match(text)
-    return _not_empty(
-        path, _json_rows(path, text) if is_json else _csv_rows(path, text, layouts, remedy)
-    )
+    rows = _json_rows(path, text) if is_json else _csv_rows(path, text, layouts, remedy)
+    return _not_empty(path, rows)
 
 
 def _not_empty(path: Path, rows: Iterator[Row]) -> list[Row]:
@@ -120,7 +119,7 @@ def _row(record: dict[str, Any], path: Path, line: int) -> Row:
 
 
 def label_key(label: str) -> str:
-    """The same for the ways in which people type one label."""
+    """Normalise a label's case, width, spacing and final dots, so that its variants are equal."""
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
@@ -129,7 +128,7 @@ def column_name(cell: str) -> str:
 
 
 def _json_rows(path: Path, text: str) -> Iterator[Row]:
-    """Reads any run of objects and arrays of objects, one to a line or not."""
+    """Yield the rows of any run of objects and arrays of objects, one to a line or not."""
     decoder, next_value = json.JSONDecoder(), re.compile(r"[^\s\ufeff]")
     start, end, line = 0, 0, 1
     while found := next_value.search(text, end):
@@ -152,7 +151,7 @@ def find_header(
     name: Callable[[str], str] = column_name,
     remedy: str = _ADD_HEADER,
 ) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and cells."""
+    """Return the header's line number, separator and cells."""
     csv.field_size_limit(MAX_FILE_BYTES)  # The default is shorter than a reply with reasoning.
     widest = dict.fromkeys(_SEPARATORS, 0)
     for number, line in enumerate(islice(io.StringIO(text), _HEADER_SEARCH_LINES), start=1):
@@ -185,9 +184,8 @@ def _csv_rows(path: Path, text: str, layouts: Layouts, remedy: str) -> Iterator[
     line = header_line + 1
     try:
         for cells in reader:
-            row = Row(
-                dict(zip(names, cells, strict=False)), path, line, (header, cells[: len(names)])
-            )
+            written = header, cells[: len(names)]
+            row = Row(dict(zip(names, cells, strict=False)), path, line, written)
             if "".join(cells[len(names) :]).strip():
                 raise row.error(f"more cells than columns. Quote cells that hold {separator!r}.")
             if "".join(cells).strip():

@@ -12,7 +12,7 @@ LOGITS = Site("logits")
 
 
 def fold(edits: Iterable[Edit], model: ModelInfo) -> dict[Site, Floats]:
-    """Two rows for each site, or for LOGITS: x becomes x * rows[0] + rows[1]."""
+    """Return two rows for each site, or for LOGITS: x becomes x * rows[0] + rows[1]."""
     maps: dict[Site, Floats] = {}
     for edit in edits:
         if isinstance(edit, BiasLogits | MaskLogits):

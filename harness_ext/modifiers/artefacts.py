@@ -1,4 +1,4 @@
-"""What a fit learned: arrays in a safetensors file, with a record of where they came from."""
+"""Storing a fit's arrays in a safetensors file, with a record of where they came from."""
 
 import json
 from collections.abc import Mapping
@@ -71,10 +71,10 @@ class Artefact:
         layers = sum(site.kind == "residual" for site in widths)
         if layers != model.layers or not widths.items() <= model.widths.items():
             raise UserError(f"{fitted}, whose layers differ from this model's. Fit it again.")
-        ours, theirs = np.array(self.record.weight_sample), np.array(model.weight_sample)
+        recorded, actual = np.array(self.record.weight_sample), np.array(model.weight_sample)
         # The tolerance covers loading the same weights in another precision.
         if not any_weights and not (
-            ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=2**-6, atol=1e-6)
+            recorded.shape == actual.shape and np.allclose(recorded, actual, rtol=2**-6, atol=1e-6)
         ):
             raise UserError(
                 f"{fitted}, whose weights differ from this model's. Fit it again, or set "

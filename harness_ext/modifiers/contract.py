@@ -26,7 +26,7 @@ _TASK_LANGUAGES = "en ar de es fr hi id it ja ko pt ru tr vi zh".split()  # noqa
 
 @dataclass(frozen=True)
 class Context:
-    """What a modifier is asked to make edits for."""
+    """Gives a modifier the model and the language to make edits for."""
 
     _model: ModelInfo | None
     _language: str | None
@@ -41,7 +41,7 @@ class Context:
 
     @property
     def language(self) -> str:
-        """The target language's code. Only a `LanguageModifier` has one."""
+        """Return the target language's code. Only a `LanguageModifier` has one."""
         if self._language is None:
             raise UserError("Only a subclass of LanguageModifier is given a language.")
         return self._language
@@ -56,14 +56,13 @@ class Modifier(Options):
 
     @abstractmethod
     def edits(self, context: Context) -> Iterable[Edit]:
-        """The edits, in order. They may depend only on the options, their files and `context`."""
+        """Return the edits in order, based only on the options, their files and `context`."""
 
     def describe(self) -> dict[str, Any]:
-        """For the results file. In `identity`, a file counts by its contents, not its path."""
-        contents = hash_files(self.model_dump())
+        """Return the results file's entry. In `identity`, a file counts by contents, not path."""
         return {
             "name": self.name,
-            "identity": f"{self.name}-{digest(contents, 12)}",
+            "identity": f"{self.name}-{digest(hash_files(self.model_dump()), 12)}",
             "options": without_secrets(self.model_dump(mode="json")),
         }
 
@@ -75,7 +74,7 @@ class Modifier(Options):
             )
 
     def checked_edits(self, model: ModelInfo | None, task_language: str | None) -> list[Edit]:
-        """The edits for requests in `task_language`, refused unless each can act on the model."""
+        """Return the edits for `task_language`, and refuse any that cannot act on the model."""
         try:
             edits = list(self.edits(Context(model, self._target_language(task_language))))
             if not edits:
@@ -97,7 +96,7 @@ class Modifier(Options):
 
     @property
     def likely_languages(self) -> Sequence[str | None]:
-        """Those that a task might ask it for, for a backend that must prepare before any does."""
+        """Return the languages that tasks may ask for, so a backend can prepare in advance."""
         return _TASK_LANGUAGES if self.follows_task_language else [None]
 
     def _target_language(self, task_language: str | None) -> str | None:
@@ -112,7 +111,7 @@ class LanguageModifier(Modifier):
 
     @property
     def needs_language(self) -> bool:
-        """Override this if some options make the language irrelevant."""
+        """Return whether the edits depend on a language. Override it if options decide that."""
         return True
 
     @property
@@ -151,7 +150,7 @@ class FittedModifier(LanguageModifier):
         return self._artefact.record.languages if self.follows_task_language else [None]
 
     def arrays(self, context: Context) -> dict[str, NDArray[Any]]:
-        """The target language's arrays by name, once the artefact is known to fit the model."""
+        """Check that the artefact fits the model, and return the language's arrays by name."""
         self._artefact.check_model(context.model, self.any_weights)
         self._artefact.check_language(context.language)
         prefix = f"{context.language}/"
@@ -166,7 +165,7 @@ class Fitter(Options):
 
     @abstractmethod
     def fit(self, run: "FitRun") -> Mapping[str, NDArray[Any]]:
-        """The arrays to store, by name."""
+        """Return the arrays to store, by name."""
 
 
 def hash_files(value: object) -> object:

@@ -102,7 +102,7 @@ class RewriteRequest(Edit):
 
 @dataclass(frozen=True)
 class EditModule(Edit):
-    """Anything else: `attach` takes the torch model and returns a context that undoes its work."""
+    """Change the torch model in any way: `attach` takes it and returns a context that undoes it."""
 
     attach: Callable[["nn.Module"], AbstractContextManager[object]]
     per_token: bool = False

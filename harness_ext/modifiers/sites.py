@@ -17,17 +17,17 @@ class Site:
 
     @classmethod
     def linear(cls, path: str) -> Self:
-        """A linear layer's output, by its path in the base model: `layers.3.mlp.up_proj`."""
+        """Name a linear layer's output by its path in the base model: `layers.3.mlp.up_proj`."""
         return cls(f"linear:{path}")
 
     @classmethod
     def mlp(cls, layer: int) -> Self:
-        """The output of the activation function in a layer's MLP. Layers count from 0."""
+        """Name the output of the activation function in a layer's MLP. Layers count from 0."""
         return cls(f"mlp:{layer}")
 
     @classmethod
     def residual(cls, layer: int) -> Self:
-        """The residual stream as it leaves a layer. Layers count from 0."""
+        """Name the residual stream as it leaves a layer. Layers count from 0."""
         return cls(f"residual:{layer}")
 
     @property
@@ -40,7 +40,7 @@ class Site:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """What a modifier may know about the model."""
+    """Describes a model to modifiers, whatever backend runs it."""
 
     name: str
     widths: Mapping[Site, int]

@@ -1,4 +1,4 @@
-"""What to try when too few replies hold an answer."""
+"""Suggesting a remedy when too few replies hold an answer."""
 
 from collections.abc import Mapping
 

@@ -18,12 +18,12 @@ _SHORT_FORMS = {
 
 
 def plain(name: str) -> str:
-    """A name without what varies in writing it: case, quotes, dots, underscores and "the"."""
+    """Return a name in lower case, without quotes, dots, underscores or a leading "the"."""
     return " ".join(simplify(name).replace("_", " ").replace(".", "").split()).removeprefix("the ")
 
 
 def country_code(name: str) -> str | None:
-    """The ISO alpha-3 code. Never a fuzzy match, which would confuse the two Koreas."""
+    """Return the ISO alpha-3 code, never by a fuzzy match, which would confuse the two Koreas."""
     return _codes().get(plain(name))
 
 

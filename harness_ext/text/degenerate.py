@@ -6,8 +6,8 @@ from typing import Literal
 
 from harness_ext.text.words import words
 
-RUN = 8
-MIN_DISTINCT_RUNS = 0.6
+NGRAM = 8
+MIN_DISTINCT_NGRAMS = 0.6
 WINDOW = 2000
 MIN_WORD_CHARACTERS = 0.4
 
@@ -17,18 +17,18 @@ _BROKEN = re.compile(r"[\ufffd\x00-\x08\x0e-\x1f\ud800-\udfff]")
 def degeneracy(
     text: str, its_words: Sequence[str] | None = None
 ) -> Literal["empty", "broken", "looping"] | None:
-    """What is wrong with the text, if anything. Pass `words(text)` if it is at hand."""
+    """Return the text's defect, if it has one. Pass `words(text)` if it is at hand."""
     # The token limit can fall inside the last character.
     visible = "".join(text.split()).removesuffix("\ufffd")
     letters = "".join(words(text) if its_words is None else its_words)
     if not any(map(str.isalpha, letters)):
         return "empty"
     if _BROKEN.search(visible) or (
-        len(visible) >= 4 * RUN and len(letters) < MIN_WORD_CHARACTERS * len(visible)
+        len(visible) >= 4 * NGRAM and len(letters) < MIN_WORD_CHARACTERS * len(visible)
     ):
         return "broken"
     # Any long text repeats itself, and a loop runs to the end, so only the end is read.
     end = letters[-WINDOW:]
-    runs = len(end) - RUN + 1
-    distinct = len({end[start : start + RUN] for start in range(runs)})
-    return "looping" if distinct < MIN_DISTINCT_RUNS * runs else None
+    ngrams = len(end) - NGRAM + 1
+    distinct = len({end[start : start + NGRAM] for start in range(ngrams)})
+    return "looping" if distinct < MIN_DISTINCT_NGRAMS * ngrams else None

@@ -19,7 +19,7 @@ _SCRIPT_MIXES = {
 
 @cache
 def language_code(name: str) -> str:
-    """The two-letter code for `ja-JP`, `jpn`, `jpn_Jpan` or `Japanese`; others in lower case."""
+    """Return the two-letter code for `ja-JP`, `jpn_Jpan` or `Japanese`; others in lower case."""
     name = label_key(name)
     bare = re.sub(r"^(\w\w\w?)[-_]\w{2,4}$", r"\1", name)
     if len(bare) == 2:
@@ -31,7 +31,7 @@ def language_code(name: str) -> str:
 
 
 def language_name(code: str) -> str:
-    """The English name, to put in a prompt."""
+    """Return the English name, to put in a prompt."""
     language = pycountry.languages.get(alpha_2=code) or pycountry.languages.get(alpha_3=code)
     if language is None:
         raise UserError(f"{code!r} is not a language. Use an ISO 639 code such as ja.")
@@ -39,7 +39,7 @@ def language_name(code: str) -> str:
 
 
 def scripts_of(code: str) -> tuple[str, ...]:
-    """The Unicode scripts that a language is usually written in, as ISO 15924 codes."""
+    """Return the ISO 15924 codes of the scripts that a language is usually written in."""
     from langcodes import Language
 
     language_name(code)  # langcodes would guess Latin for a language that does not exist.

@@ -33,7 +33,7 @@ class Reason(StrEnum):
 @dataclass(frozen=True)
 class Pair:
     key: str
-    """As `simplify` leaves it. Empty in a bare list of numbers."""
+    """The key, simplified. Empty in a bare list of numbers."""
     value: float
     percent: bool
 
@@ -42,7 +42,7 @@ class Pair:
 class Pairs:
     pairs: tuple[Pair, ...]
     enclosed: bool
-    """In brackets, so the answer is known to be whole."""
+    """Whether the pairs are in brackets, so the answer is known to be whole."""
     ends_reply: bool = False
 
 
@@ -53,7 +53,7 @@ _VALUE = (
     r"(?:e[-+]?\d\d?)?+)(?!\d)(?:/(?P<divisor>[1-9]\d{0,5}+))?+(?P<percent> ?(?:%|percent))?+"
 )
 _ARROW = r" ?(?:=>|->|→|[:=])\s?"
-_SEPARATORS = re.compile(r"[\s,;]*")
+_NOT_A_SEPARATOR = re.compile(r"[^\s,;]")
 _COMMENT = re.compile(r"(?://|# )[^\n]*")
 _BRACES = re.compile(r"\{(?P<body>[^{}]*+)(?:(?P<closed>\})|\Z)")
 _BRACKETS = re.compile(r"\[(?P<body>[^\[\]{}]*+)(?:(?P<closed>\])|\Z)")
@@ -70,7 +70,7 @@ _TOTAL = re.compile(r"total|sum")
 
 
 def simplify(text: str) -> str:
-    """Lower-case text without quotes, emphasis, full-width forms or runs of white space."""
+    """Return lower-case text without quotes, emphasis, full-width forms or runs of white space."""
     text = unicodedata.normalize("NFKC", text).translate(_DECORATION).casefold()
     return re.sub(r"\s+", lambda space: "\n" if "\n" in space[0] else " ", text).strip()
 
@@ -82,9 +82,10 @@ def find_pairs(
     question_word: str = "Question",
     least: int = 2,
 ) -> Pairs | Reason:
-    """The answer in a reply. `names` are the keys, other than numbers, to look for in prose,
-    where it takes `least` pairs, or a percentage, to make an answer.
+    """Return the answer in a reply, or the reason why it has none.
 
+    `names` are the keys, other than numbers, to look for in prose, where it takes `least` pairs,
+    or a percentage, to make an answer.
     A reply that opens with an answer means that one. Otherwise earlier answers are drafts and
     the last one counts, but not past a further question that the model made up.
     """
@@ -109,7 +110,7 @@ def find_pairs(
 
 
 def opens_with_answer(text: str) -> bool:
-    """Whether `find_pairs` has its answer, whatever follows this text without reasoning."""
+    """Return whether this text, without reasoning, fixes `find_pairs`' answer whatever follows."""
     return _opening_answer(simplify(text)) is not None
 
 
@@ -130,27 +131,22 @@ def _enclosed(text: str, brackets: re.Pattern[str]) -> Iterator[Pairs | Reason]:
 
 
 def _read_block(body: str) -> Pairs | Reason | None:
-    """All of a block must be read: skipping a bad pair would quietly score its option as 0."""
+    """Parse a whole block or none of it, since a skipped pair would score its option as 0."""
     body = _COMMENT.sub("", body)
     keyed = bool(_ANY_PAIR.search(body))
-    pairs, position = [], _skip_separators(body, 0)
-    while position < len(body):
-        match = (_ENCLOSED_PAIR if keyed else _LIST_ITEM).match(body, position)
+    pairs, position = [], 0
+    while start := _NOT_A_SEPARATOR.search(body, position):
+        match = (_ENCLOSED_PAIR if keyed else _LIST_ITEM).match(body, start.start())
         if not match:
             return Reason.UNREADABLE if keyed else None
         pairs.append(_pair(match))
-        position = _skip_separators(body, match.end())
+        position = match.end()
     return Pairs(tuple(pairs), enclosed=True) if keyed or len(pairs) > 1 else None
-
-
-def _skip_separators(text: str, position: int) -> int:
-    separators = _SEPARATORS.match(text, position)
-    return separators.end() if separators else position
 
 
 @lru_cache(maxsize=256)
 def _loose_pair_pattern(names: tuple[str, ...]) -> re.Pattern[str]:
-    """A pair outside brackets. Its key is a number, a known name, or a list item's own words."""
+    """Compile the pattern of a bare pair, keyed by a number, a name or a list item's words."""
     words = sorted({simplify(name) for name in names} - {""}, key=len, reverse=True)
     name = "|".join(re.escape(word) for word in words if not word.isdigit()) or "(?!)"
     gloss = rf"(?:[.):]| -)? ?\(?(?:{name})\)?|(?:[.)] | ?\(| - )[^\W\d][^\n:=%]{{0,150}}?"
@@ -163,7 +159,7 @@ def _loose_pair_pattern(names: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def _loose(text: str, pattern: re.Pattern[str], least: int) -> Iterator[Pairs]:
-    """Runs of pairs without brackets. A key that comes again starts a new run."""
+    """Yield the runs of pairs without brackets. A key that comes again starts a new run."""
     runs: list[dict[str, re.Match[str]]] = [{}]
     end = 0
     for match in pattern.finditer(text):

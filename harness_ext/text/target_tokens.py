@@ -1,4 +1,4 @@
-"""Which of a vocabulary's tokens belong to a language."""
+"""Finding the tokens of a vocabulary that belong to a language."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,13 +17,13 @@ _LETTER = regex.compile(r"[[\p{L}\p{M}]--[\p{sc=Common}\p{sc=Inherited}]]", rege
 def target_tokens(
     tokens: Sequence[bytes], language: str, counts: Mapping[str, NDArray[np.intp]]
 ) -> NDArray[np.bool_]:
-    """By script where that decides it, and else if the token is relatively commonest in it.
+    """Return a mask of the language's tokens: by script, or else by where each is commonest.
 
     `counts` holds each language's token counts in a corpus. They decide for Latin and Han
     letters, and for bytes that are part of a character.
     """
     scripts = set(scripts_of(language))
-    allowed, telling = (
+    allowed, distinctive = (
         regex.compile("|".join(rf"\p{{sc={script}}}" for script in chosen) or "(?!)")
         for chosen in (scripts, scripts - _SHARED_SCRIPTS)
     )
@@ -32,7 +32,7 @@ def target_tokens(
         text = token.decode(errors="ignore")
         letters = _LETTER.findall(text)
         if all(map(allowed.match, letters)):
-            target[index] = bool(telling.search(text) and letters)
+            target[index] = bool(distinctive.search(text) and letters)
             undecided[index] = not target[index] and (bool(letters) or text.encode() != token)
     frequency = {name: count / count.sum() for name, count in counts.items()}
     if language not in frequency:

@@ -10,12 +10,12 @@ _WORD = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+
 
 
 def words(text: str) -> list[str]:
-    """Lower-case runs of letters and digits, with each Han or kana character on its own."""
+    """Split into lower-case runs of letters and digits, and single Han or kana characters."""
     found: list[str] = _WORD.findall(text.lower())
     return found
 
 
 def rouge_l(reference: Sequence[str], candidate: Sequence[str]) -> float:
-    """The F1 of the longest common subsequence, as rouge-score computes it."""
+    """Return the F1 of the longest common subsequence, as rouge-score computes it."""
     common = LCSseq.similarity(reference, candidate)
     return 2 * common / (len(reference) + len(candidate)) if common else 0.0

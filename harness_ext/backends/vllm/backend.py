@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from typing import Any
-from unittest import mock
 
 import torch
 
 from harness_ext.backends.calls import GENERATE, Call, Finish
 from harness_ext.backends.generic import JSON_SPACING, GenericBackend
 from harness_ext.backends.markers import markers_of
+from harness_ext.backends.patching import patched
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.backends.vllm.checkpoint import describe
 from harness_ext.backends.weights import checkpoint_digest
@@ -38,14 +38,14 @@ class VllmBackend(GenericBackend):
             # The engine that `hf` uses too, so a pattern means the same on both.
             given = arguments.get("structured_outputs_config", {})
             arguments["structured_outputs_config"] = {**given, "backend": "guidance"}
-        if not (inside := [m for m in modifiers if IN_MODEL.intersection(m.edit_types)]):
+        if not (in_model := [m for m in modifiers if IN_MODEL.intersection(m.edit_types)]):
             return super().build(model_class, arguments, modifiers)
         if "worker_cls" in arguments:
-            raise UserError(f"{inside[0].name} needs a worker class of its own. Drop worker_cls.")
+            raise UserError(f"{in_model[0].name} needs a worker class of its own. Drop worker_cls.")
         # vLLM keys its compile cache on this. The values are not in the graph, only the sites.
-        plan = {"harness_ext": _plan(inside, arguments)}
+        plan = {"harness_ext": _plan(in_model, arguments)}
         arguments["additional_config"] = {**arguments.get("additional_config", {}), **plan}
-        with _our_engine():
+        with _patched_engine():
             return super().build(model_class, arguments | {"worker_cls": _WORKER}, modifiers)
 
     @cached_property
@@ -55,28 +55,26 @@ class VllmBackend(GenericBackend):
         return None
 
     def fingerprint(self) -> object:
-        """Includes the files of a local checkpoint, so one trained further is another model."""
+        """Identify the model by its arguments and, for a local checkpoint, by its files."""
         lm = self.lm
-        folders = [
-            lm.model_args["model"],
-            *([lm.lora_request.lora_path] if lm.lora_request else []),
-            lm.model_args.get("tokenizer"),
-        ]
-        ours = ("worker_cls", "additional_config", "structured_outputs_config", "edits", "hf_token")
+        adapters = [lm.lora_request.lora_path] if lm.lora_request else []
+        folders = [lm.model_args["model"], *adapters, lm.model_args.get("tokenizer")]
+        skip = ("worker_cls", "additional_config", "structured_outputs_config", "edits", "hf_token")
         return [
-            {name: value for name, value in lm.model_args.items() if name not in ours},
+            {name: value for name, value in lm.model_args.items() if name not in skip},
             list(map(checkpoint_digest, folders)),
             [getattr(lm._config, "_commit_hash", None), lm.add_bos_token, lm.think_end_token],
         ]
 
     @contextmanager
     def applying(self, edits: Sequence[Edit]) -> Iterator[Callable[[], None]]:
-        maps = self._maps([edit for edit in edits if type(edit) in IN_MODEL])
+        maps = self._affine_maps([edit for edit in edits if type(edit) in IN_MODEL])
         if not maps:
             yield lambda: None
         elif self.lm.data_parallel_size > 1:
             # lm-eval starts an engine in each Ray worker for each call, from these arguments.
-            with _our_engine(), mock.patch.dict(self.lm.model_args, edits=maps):
+            arguments = self.lm.model_args | {"edits": maps}
+            with _patched_engine(), patched(self.lm, "model_args", arguments):
                 yield lambda: None
         else:
             self.lm.model.set_edits(maps)
@@ -89,7 +87,7 @@ class VllmBackend(GenericBackend):
                 raise
             self.lm.model.set_edits({})
 
-    def _maps(self, edits: Sequence[Edit]) -> dict[str, Any]:
+    def _affine_maps(self, edits: Sequence[Edit]) -> dict[str, Any]:
         if not edits:
             return {}
         plan = self.lm.model_args.get("additional_config", {}).get("harness_ext")
@@ -138,9 +136,8 @@ class VllmBackend(GenericBackend):
         generation = {"do_sample": bool(generation.get("temperature"))} | generation
         constraints = [StructuredOutputsParams(regex=pattern) for pattern in call.patterns]
         if call.schema:
-            constraints.append(
-                StructuredOutputsParams(json={**call.schema, "x-guidance": JSON_SPACING})
-            )
+            schema = {**call.schema, "x-guidance": JSON_SPACING}
+            constraints.append(StructuredOutputsParams(json=schema))
         if not constraints:
             return prompt, generation
         config = self.lm.model_args.get("structured_outputs_config", {})
@@ -157,7 +154,7 @@ class VllmBackend(GenericBackend):
 
 
 def _plan(modifiers: Sequence[Modifier], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Every site that the modifiers may edit, for any language."""
+    """Return the layers' path and the width of each site that any language's edits may name."""
     if "pretrained" not in arguments:
         raise UserError("base=vllm needs pretrained=MODEL in --model_args.")
     checkpoint, widths = describe(arguments["pretrained"], arguments), {}
@@ -183,8 +180,10 @@ def _plan(modifiers: Sequence[Modifier], arguments: Mapping[str, Any]) -> dict[s
     return {"layers": checkpoint.layers, "widths": dict(sorted(widths.items()))}
 
 
-def _our_engine() -> AbstractContextManager[object]:
-    """lm-eval has no argument for the engine's class."""
+def _patched_engine() -> AbstractContextManager[object]:
+    """Make lm-eval build an `Engine`, since it has no argument for the engine's class."""
+    from lm_eval.models import vllm_causallms
+
     from harness_ext.backends.vllm.engine import Engine
 
-    return mock.patch("lm_eval.models.vllm_causallms.LLM", Engine)
+    return patched(vllm_causallms, "LLM", Engine)

@@ -1,4 +1,4 @@
-"""What a checkpoint's sites are in transformers' terms, found without loading its weights."""
+"""Finding a checkpoint's sites, in transformers' terms, without loading its weights."""
 
 import json
 from collections.abc import Mapping
@@ -28,16 +28,13 @@ class Checkpoint:
 
 
 def describe(name: str, arguments: Mapping[str, Any]) -> Checkpoint:
-    """`arguments` are those of lm-eval's `vllm` model."""
+    """Find a checkpoint's sites, given the `arguments` of lm-eval's `vllm` model."""
     trust = {"trust_remote_code": bool(arguments.get("trust_remote_code"))}
     source = {"revision": arguments.get("revision"), "cache_dir": arguments.get("download_dir")}
     try:
         config = AutoConfig.from_pretrained(name, **source, **trust)
-        tokenizer = AutoTokenizer.from_pretrained(
-            arguments.get("tokenizer") or name,
-            revision=arguments.get("tokenizer_revision"),
-            **trust,
-        )
+        repository, revision = arguments.get("tokenizer"), arguments.get("tokenizer_revision")
+        tokenizer = AutoTokenizer.from_pretrained(repository or name, revision=revision, **trust)
         with init_empty_weights(include_buffers=False):
             # On the meta device, grouped experts exist only in bfloat16.
             model = auto_class(config).from_config(config, dtype=torch.bfloat16, **trust)
@@ -58,7 +55,7 @@ def describe(name: str, arguments: Mapping[str, Any]) -> Checkpoint:
 
 @torch.no_grad()
 def _embedding_sample(model: Any, name: str, source: dict[str, Any]) -> tuple[float, ...]:
-    """Empty without safetensors weights, in which case an artefact needs `any_weights`."""
+    """Return the weight sample. Without safetensors it is empty, and needs `any_weights`."""
     embeddings = model.get_input_embeddings()
     path = next(path for path, module in model.named_modules() if module is embeddings)
     ending = f"{path.rpartition('.')[2]}.weight"

@@ -16,33 +16,33 @@ class Engine(LLM):
     def __init__(self, *, edits: Mapping[str, Floats] | None = None, **arguments: Any) -> None:
         super().__init__(**arguments)
         try:
-            self._prove_that_edits_fire(arguments["additional_config"]["harness_ext"]["widths"])
+            self._check_edits_take_effect(arguments["additional_config"]["harness_ext"]["widths"])
         except BaseException:
             self.llm_engine.engine_core.shutdown()
             raise
         self.set_edits(edits or {})
 
     def set_edits(self, maps: Mapping[str, Floats]) -> None:
-        """By site, as `fold` gives them. Plain bytes need no insecure serialization."""
+        """Send `fold`'s maps to the workers, as bytes, which need no insecure serialization."""
         payload = {name: rows.astype(np.float32).tobytes() for name, rows in maps.items()}
         self.collective_rpc("set_edits", args=(payload,))
         if not self.reset_prefix_cache():
             raise UserError("vLLM is still running other requests, so its edits cannot change.")
 
-    def _prove_that_edits_fire(self, widths: Mapping[str, int]) -> None:
-        """By the model's output, since no Python runs inside a compiled or captured graph."""
-        baseline = self._response({})
-        noise = abs(self._response({}) - baseline)
+    def _check_edits_take_effect(self, widths: Mapping[str, int]) -> None:
+        """Check that each site changes the output, since no Python runs in a compiled graph."""
+        baseline = self._probe({})
+        noise = abs(self._probe({}) - baseline)
         for name, width in tqdm(widths.items(), "Checking that each edit fires", delay=2):
             # Uneven, because a norm or a softmax undoes a change that all units share.
             wave = np.sin(np.arange(width)) / 2
-            if abs(self._response({name: np.stack([0.5 + wave, wave])}) - baseline) <= 4 * noise:
+            if abs(self._probe({name: np.stack([0.5 + wave, wave])}) - baseline) <= 4 * noise:
                 raise UserError(
                     f"An edit at {name} has no effect on vLLM, so the results would be the "
                     "unmodified model's. Use base=hf."
                 )
 
-    def _response(self, maps: Mapping[str, Floats]) -> float:
+    def _probe(self, maps: Mapping[str, Floats]) -> float:
         self.set_edits(maps)
         prompt = TokensPrompt(prompt_token_ids=trial_tokens(self.llm_engine.model_config.hf_config))
         settings = SamplingParams(temperature=0, max_tokens=1, logprobs=5, detokenize=False)

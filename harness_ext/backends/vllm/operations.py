@@ -24,7 +24,7 @@ class Affine(nn.Module):
 
 
 class EditedActivation(nn.Module):
-    """Stands in for an activation, which vLLM may share between layers or fuse away by type."""
+    """Wraps and edits an activation, which vLLM may reuse in other layers or fuse away by type."""
 
     def __init__(self, activation: nn.Module, affine: Affine, gated: bool) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ def edit_output(module: nn.Module, affine: Affine) -> None:
 
 
 def _edited(module: Any, inputs: Any, output: Any) -> Any:
-    """A linear layer returns its output and no bias; a decoder layer, two parts of the stream."""
+    """Edit a linear layer's (output, no bias) or a decoder layer's two parts of the stream."""
     affine = module.harness_ext
     if not isinstance(output, tuple):
         return affine(output)

@@ -1,4 +1,4 @@
-"""Where each site's units are in one worker's share of vLLM's fused and sharded layers."""
+"""Locating each site's units in one worker's shard of vLLM's fused and parallel layers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ _WRAPPERS = {"model", "transformer", "gpt_neox"}
 
 
 @dataclass(frozen=True)
-class Share:
+class Shard:
     """The units of a site that this worker computes."""
 
     affine: Affine
@@ -44,31 +44,33 @@ class Placement:
     _modules: dict[str, nn.Module] = field(init=False)
 
     def __post_init__(self) -> None:
-        self._modules = {_bare(path): module for path, module in self.model.named_modules()}
+        self._modules = {
+            _without_wrappers(path): module for path, module in self.model.named_modules()
+        }
 
-    def place(self, widths: Mapping[Site, int]) -> dict[Site, Share]:
+    def place(self, widths: Mapping[Site, int]) -> dict[Site, Shard]:
         """Put an operation at each site that is in this pipeline stage."""
-        shares = {}
+        shards = {}
         for site, width in widths.items():
             place = site.name.partition(":")[2]
-            path = _bare(place if site.kind == "linear" else f"{self.layers}.{place}")
+            path = _without_wrappers(place if site.kind == "linear" else f"{self.layers}.{place}")
             if site == LOGITS:
-                shares[site] = self._logits(width)
+                shards[site] = self._logits(width)
             elif not self._is_in_another_stage(path):
                 kinds = {"linear": self._linear, "mlp": self._mlp, "residual": self._residual}
-                if (share := kinds[site.kind](path, width)) is None:
+                if (shard := kinds[site.kind](path, width)) is None:
                     raise UserError(
                         f"vLLM computes {site} in a way that we cannot edit. Use base=hf."
                     )
-                shares[site] = share
-        return shares
+                shards[site] = shard
+        return shards
 
     def _is_in_another_stage(self, path: str) -> bool:
         parts = path.split(".")
         outer = (self._modules.get(".".join(parts[: n + 1])) for n in range(len(parts)))
         return any(isinstance(module, PPMissingLayer) for module in outer)
 
-    def _linear(self, path: str, width: int) -> Share | None:
+    def _linear(self, path: str, width: int) -> Shard | None:
         parent, _, name = path.rpartition(".")
         part, parts = None, 0
         for fused, names in getattr(self.model, "packed_modules_mapping", {}).items():
@@ -86,34 +88,29 @@ class Placement:
             return None
         if not isinstance(layer, ColumnParallelLinear):
             is_partial = isinstance(layer, RowParallelLinear) and not layer.reduce_results
-            share = Share(
-                self._affine(module, width),
-                slice(None),
-                slice(None),
-                not (is_partial and layer.tp_rank),
-            )
-            return share if part is None and layer.output_size == width else None
-        return self._columns(module, layer, name, part, width)
+            takes_shift = not (is_partial and layer.tp_rank)
+            shard = Shard(self._affine(module, width), slice(None), slice(None), takes_shift)
+            return shard if part is None and layer.output_size == width else None
+        return self._column_parallel(module, layer, name, part, width)
 
-    def _columns(
+    def _column_parallel(
         self, module: Any, layer: Any, name: str, part: int | None, width: int
-    ) -> Share | None:
+    ) -> Shard | None:
         sizes = layer.output_partition_sizes
         # With fewer key-value heads than workers, neighbours hold copies of one head.
         copies = [1, *[getattr(layer, "num_kv_head_replicas", 1)] * (len(sizes) - 1)]
         units, total = [], 0
         for index in range(len(sizes)) if part is None else [part]:
-            units.append(
-                total + layer.tp_rank // copies[index] * sizes[index] + np.arange(sizes[index])
-            )
+            first = total + layer.tp_rank // copies[index] * sizes[index]
+            units.append(first + np.arange(sizes[index]))
             total += sizes[index] * layer.tp_size // copies[index]
         gathers = layer.gather_output and layer.tp_size > 1
         if total != width or gathers or (len(units) > 1 and name not in _FUSED_ALIKE):
             return None
         start, joined = sum(sizes[: part or 0]), np.concatenate(units)
-        return Share(self._affine(module, sum(sizes)), slice(start, start + len(joined)), joined)
+        return Shard(self._affine(module, sum(sizes)), slice(start, start + len(joined)), joined)
 
-    def _mlp(self, path: str, width: int) -> Share | None:
+    def _mlp(self, path: str, width: int) -> Shard | None:
         found = [
             (parent, name, child)
             for parent in (self._modules[path].modules() if path in self._modules else ())
@@ -130,17 +127,17 @@ class Placement:
         size = consumers[0].input_size_per_partition
         affine, start = Affine(size, self.device, self.dtype), consumers[0].tp_rank * size
         setattr(parent, name, EditedActivation(activation, affine, kind in _GATED))
-        return Share(affine, slice(None), slice(start, start + size))
+        return Shard(affine, slice(None), slice(start, start + size))
 
-    def _residual(self, path: str, width: int) -> Share | None:
+    def _residual(self, path: str, width: int) -> Shard | None:
         if (layer := self._modules.get(path)) is None:
             return None
         rows = [m for m in layer.modules() if isinstance(m, RowParallelLinear)]
         if any(row.tp_size > 1 and not row.reduce_results for row in rows):
             return None  # The layer may return partial sums, to which each worker would add.
-        return Share(self._affine(layer, width), slice(None), slice(None))
+        return Shard(self._affine(layer, width), slice(None), slice(None))
 
-    def _logits(self, width: int) -> Share:
+    def _logits(self, width: int) -> Shard:
         affine, compute = Affine(width, self.device, self.dtype), self.model.compute_logits
 
         def compute_and_edit(*args: Any, **kwargs: Any) -> Any:
@@ -148,15 +145,15 @@ class Placement:
             return None if logits is None else logits + affine.shift
 
         self.model.compute_logits = compute_and_edit
-        return Share(affine, slice(None), slice(None))
+        return Shard(affine, slice(None), slice(None))
 
     def _affine(self, module: nn.Module, width: int) -> Any:
-        """One for each module, whichever of its fused parts are edited."""
+        """Return the module's one `Affine`, which serves all its fused parts, adding it if new."""
         if not hasattr(module, "harness_ext"):
             edit_output(module, Affine(width, self.device, self.dtype))
         return module.harness_ext
 
 
-def _bare(path: str) -> str:
-    """transformers and vLLM nest the same layers in different wrappers."""
+def _without_wrappers(path: str) -> str:
+    """Strip the wrappers from a module's path, since transformers and vLLM differ in them."""
     return ".".join(part for part in path.split(".") if part not in _WRAPPERS)

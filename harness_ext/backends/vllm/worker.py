@@ -25,21 +25,20 @@ class Worker(StockWorker):
     def load_model(self, *args: Any, **kwargs: Any) -> None:
         super().load_model(*args, **kwargs)
         plan = self.vllm_config.additional_config["harness_ext"]
-        placement = Placement(
-            self.get_model(), plan["layers"], self.device, self.model_config.dtype
-        )
-        self._shares = placement.place({Site(name): n for name, n in plan["widths"].items()})
+        dtype = self.model_config.dtype
+        placement = Placement(self.get_model(), plan["layers"], self.device, dtype)
+        self._shards = placement.place({Site(name): n for name, n in plan["widths"].items()})
         self._edited: set[Site] = set()
 
     @torch.inference_mode()
     def set_edits(self, maps: dict[str, bytes]) -> None:
-        """Each site's scales and then shifts, in float32. Other sites go back to no edit."""
-        named = {Site(name) for name in maps} & self._shares.keys()
+        """Load each site's float32 scales and then shifts, and reset all other sites."""
+        named = {Site(name) for name in maps} & self._shards.keys()
         for site in named | self._edited:
-            share = self._shares[site]
+            shard = self._shards[site]
             rows = np.array([[1], [0]], np.float32)
             if site in named:
-                rows = np.frombuffer(maps[site.name], np.float32).reshape(2, -1)[:, share.units]
-            share.affine.scale[share.local] = torch.tensor(rows[0])
-            share.affine.shift[share.local] = torch.tensor(rows[1]) if share.takes_shift else 0
+                rows = np.frombuffer(maps[site.name], np.float32).reshape(2, -1)[:, shard.units]
+            shard.affine.scale[shard.local] = torch.tensor(rows[0])
+            shard.affine.shift[shard.local] = torch.tensor(rows[1]) if shard.takes_shift else 0
         self._edited = named

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +18,8 @@ from harness_ext.backends.hf.layout import Layout, input_device, tensor_of
 from harness_ext.core.statistics import Floats
 from harness_ext.errors import UserError, brief
 from harness_ext.modifiers.sites import Site
-from harness_ext.workflows.fit.disk_matrix import Matrix, Spill
-from harness_ext.workflows.fit.processes import Team
+from harness_ext.workflows.fit.disk_matrix import DiskMatrix, Matrix
+from harness_ext.workflows.fit.processes import ProcessGroup
 
 Indices = NDArray[np.intp]
 _MAX_BATCH_TEXTS = 64
@@ -29,13 +28,13 @@ _MAX_THREADS = 16
 
 @dataclass(frozen=True)
 class Activations:
-    """Each text's mean at each unit. Units are numbered through the sites, in order."""
+    """Holds each text's mean activation at each unit, numbered through the sites in order."""
 
     widths: Mapping[Site, int]
     languages: Sequence[str]
     labels: Indices
     """For each text, the index of its language."""
-    means: Spill
+    means: DiskMatrix
     positive_share: Floats | None = None
     """If asked for: by language and unit, the share of tokens on which the unit is above 0."""
 
@@ -47,7 +46,7 @@ class Activations:
             return np.concatenate(list(tqdm(scores, "Scoring units", len(starts))), axis=-1)
 
     def medians(self, units: Mapping[str, Indices]) -> dict[str, Matrix]:
-        """For each language, the median over its texts of each of its `units`."""
+        """Return, for each language, the median over its texts of each of its `units`."""
         distinct = np.unique(np.concatenate(list(units.values())))
         means = self.means.take(distinct)
         medians = {}
@@ -57,14 +56,16 @@ class Activations:
         return medians
 
     def by_site(self, units: Indices) -> Iterator[tuple[Site, NDArray[np.bool_], Indices]]:
-        """For each site with any of `units`: which of them are there, and their indices in it."""
-        for site, columns in _columns(self.widths).items():
-            if (there := (columns.start <= units) & (units < columns.stop)).any():
-                yield site, there, units[there] - columns.start
+        """Yield each site that has any of `units`, their mask, and their indices in the site."""
+        start = 0
+        for site, width in self.widths.items():
+            if (in_site := (start <= units) & (units < start + width)).any():
+                yield site, in_site, units[in_site] - start
+            start += width
 
 
 def batches(tokens: Sequence[Sequence[int]], batch_tokens: int) -> Iterator[list[int]]:
-    """Indices of texts of similar length, longest first so that a lack of memory shows at once."""
+    """Yield batches of text indices, longest first so that a lack of memory shows at once."""
     order = sorted(range(len(tokens)), key=lambda index: -len(tokens[index]))
     start = 0
     while start < len(order):
@@ -74,15 +75,15 @@ def batches(tokens: Sequence[Sequence[int]], batch_tokens: int) -> Iterator[list
 
 
 def pad(texts: Sequence[Sequence[int]], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
-    """Ids and mask, padded on the right, where a causal model's real tokens cannot see it."""
+    """Return ids and a mask, padded on the right, where a causal model cannot see the padding."""
     ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(text) for text in texts], batch_first=True)
     mask = torch.arange(ids.shape[1]) < torch.tensor([len(text) for text in texts])[:, None]
     return ids.to(device), mask.to(device)
 
 
 @dataclass(frozen=True)
-class Pass:
-    """One run over a corpus, as plain data that every process of a team is given."""
+class CorpusPass:
+    """Describes one run over a corpus, as plain data that is sent to every process."""
 
     sites: Sequence[Site]
     tokens: Mapping[str, Sequence[Sequence[int]]]
@@ -94,12 +95,11 @@ class Pass:
     def texts(self) -> list[Sequence[int]]:
         return [text for language in self.tokens.values() for text in language]
 
-    def run(self, layout: Layout, team: Team) -> Iterator["_Sums"]:
-        return team.map(
-            partial(self._in_halves, layout), list(batches(self.texts, self.batch_tokens))
-        )
+    def run(self, layout: Layout, group: ProcessGroup) -> Iterator["_Sums"]:
+        indices = list(batches(self.texts, self.batch_tokens))
+        return group.map(partial(self._run_batch, layout), indices)
 
-    def _in_halves(self, layout: Layout, batch: list[int]) -> "_Sums":
+    def _run_batch(self, layout: Layout, batch: list[int]) -> "_Sums":
         """Run a batch, or each of its halves if it does not fit in memory."""
         try:
             return self._sums(layout, batch)
@@ -110,12 +110,8 @@ class Pass:
                 ) from error
         if not (half := len(batch) // 2):
             raise UserError("One text alone does not fit in memory. Use a narrower dtype.")
-        first, second = (self._in_halves(layout, part) for part in (batch[:half], batch[half:]))
-        joined: list[Any] = [
-            None if a is None else np.concatenate([a, b])
-            for a, b in zip(first[1:], second[1:], strict=True)
-        ]
-        return _Sums(batch, *joined)
+        first, second = (self._run_batch(layout, part) for part in (batch[:half], batch[half:]))
+        return _Sums(batch, *map(np.concatenate, zip(first[1:], second[1:], strict=True)))
 
     @torch.inference_mode()
     def _sums(self, layout: Layout, batch: list[int]) -> "_Sums":
@@ -139,44 +135,38 @@ class Pass:
 
         with ExitStack() as hooks:
             for site in self.sites:
-                hooks.enter_context(
-                    layout.outputs[site].module.register_forward_hook(partial(record, site))
-                )
+                module = layout.outputs[site].module
+                hooks.enter_context(module.register_forward_hook(partial(record, site)))
             layout.model.base_model(input_ids=ids, use_cache=False)
         lengths = mask.sum(dim=1, keepdim=True).float().cpu().numpy()
-        return _Sums(batch, lengths, gathered(sums), gathered(positives) if positives else None)
+        counts = gathered(positives) if positives else np.empty((len(batch), 0), np.float32)
+        return _Sums(batch, lengths, gathered(sums), counts)
 
 
 class _Sums(NamedTuple):
-    """For each text of a batch, over its tokens."""
+    """Holds the sums over each text's tokens, for one batch."""
 
     batch: list[int]
     lengths: Matrix
     units: Matrix
-    positives: Matrix | None
+    positives: Matrix  # Has no columns unless they are counted.
 
 
-def capture(layout: Layout, job: Pass, means: Spill, team: Team) -> Activations:
+def capture(layout: Layout, job: CorpusPass, means: DiskMatrix, group: ProcessGroup) -> Activations:
     languages = list(job.tokens)
     labels = np.repeat(np.arange(len(languages)), [len(texts) for texts in job.tokens.values()])
     positive = np.zeros((len(languages), means.columns if job.count_positive else 0))
     order, token_counts = [], np.zeros((len(languages), 1))
     with tqdm(desc="Reading the corpus", total=sum(map(len, job.texts)), unit="token") as progress:
-        for batch, lengths, units, positives in team.announce(job).run(layout, team):
+        for batch, lengths, units, positives in group.broadcast(job).run(layout, group):
             np.add.at(token_counts, labels[batch], lengths)
             if not np.isfinite(batch_means := units / lengths).all():
                 raise UserError("The model's activations overflow. Use dtype=bfloat16 or float32.")
             means.append(batch_means)
-            if positives is not None:
-                for label, counts in zip(labels[batch], positives, strict=True):
-                    positive[label] += counts
+            for label, counts in zip(labels[batch], positives, strict=True):
+                positive[label] += counts
             order += batch
             progress.update(sum(len(job.texts[index]) for index in batch))
     widths = {site: layout.outputs[site].width for site in job.sites}
     shares = positive / token_counts if job.count_positive else None
     return Activations(widths, languages, labels[order], means, shares)
-
-
-def _columns(widths: Mapping[Site, int]) -> dict[Site, range]:
-    ends = accumulate(widths.values())
-    return {site: range(end - widths[site], end) for site, end in zip(widths, ends, strict=True)}

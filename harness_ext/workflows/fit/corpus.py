@@ -1,4 +1,4 @@
-"""Texts by language, to fit on."""
+"""Loading the texts that a fit reads, by language."""
 
 import random
 from collections import defaultdict
@@ -42,7 +42,7 @@ class Corpus:
 
 
 def load_corpus(path: str | Path | None = None, languages: Sequence[str] = ()) -> Corpus:
-    """A `lang`/`text` table, a folder with a text file per language, or else the default corpus."""
+    """Load a `lang`/`text` table, a folder with a file per language, or the default corpus."""
     wanted = sorted({language_code(language) for language in languages})
     if path is None:
         name, texts = "PAWS-X and FLORES-200", _paper_texts(wanted or sorted(_FLORES_COLUMNS))
@@ -82,7 +82,7 @@ def _folder(path: Path) -> dict[str, list[str]]:
 
 
 def _paper_texts(languages: Sequence[str]) -> dict[str, list[str]]:
-    """Half PAWS-X and half FLORES, after Kojima et al. (2024)."""
+    """Sample half from PAWS-X and half from FLORES, after Kojima et al. (2024)."""
     if unknown := set(languages) - _FLORES_COLUMNS.keys():
         raise UserError(
             f"The default corpus has {', '.join(_FLORES_COLUMNS)} but not {min(unknown)}. "
@@ -93,12 +93,10 @@ def _paper_texts(languages: Sequence[str]) -> dict[str, list[str]]:
     for language in languages:
         sources = [flores[_FLORES_COLUMNS[language]]]
         if language not in _NOT_IN_PAWS_X:
-            paws = hub_parquet(
-                f"google-research-datasets/paws-x/{language}/test-*.parquet", _REMEDY
-            )
-            sources.append(paws["sentence1"])
-        share = PAPER_TEXTS // len(sources)
-        texts[language] = [text for source in sources for text in _sample(source, share)]
+            paws = f"google-research-datasets/paws-x/{language}/test-*.parquet"
+            sources.append(hub_parquet(paws, _REMEDY)["sentence1"])
+        count = PAPER_TEXTS // len(sources)
+        texts[language] = [text for source in sources for text in _sample(source, count)]
     return texts
 
 

@@ -9,10 +9,8 @@ from harness_ext.modifiers.sites import Site
 def partial_coverage(layout: Layout, read: Collection[Site]) -> str | None:
     """Describe what a fit of neurons covered, if it left out experts or whole layers."""
     neurons = [site for site in read if site.kind != "residual"]
-    modules, layers = (
-        {layout.outputs[site].module for site in neurons},
-        decoder_layers(layout.model),
-    )
+    modules = {layout.outputs[site].module for site in neurons}
+    layers = decoder_layers(layout.model)
     covered = sum(not modules.isdisjoint(layer.modules()) for layer in layers)
     weights = {name: weight.numel() for name, weight in layers.named_parameters()}
     experts = sum(size for name, size in weights.items() if ROUTED_EXPERTS.search(name))

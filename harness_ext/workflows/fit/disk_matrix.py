@@ -14,8 +14,8 @@ BLOCK_COLUMNS = 1024
 Matrix = NDArray[np.float32]
 
 
-class Spill:
-    """Kept in an unnamed file, which goes away however the process ends."""
+class DiskMatrix:
+    """Stores a matrix in an unnamed file, which goes away however the process ends."""
 
     def __init__(self, rows: int, columns: int, folder: Path) -> None:
         needed, free = 4 * rows * columns, shutil.disk_usage(folder).free
@@ -38,7 +38,7 @@ class Spill:
         self._written += len(rows)
 
     def block(self, start: int) -> Matrix:
-        """All rows of the block of columns that begins at `start`."""
+        """Read all rows of the block of columns that begins at `start`."""
         block = np.empty((self.rows, min(BLOCK_COLUMNS, self.columns - start)), np.float32)
         with self._lock:
             self._file.seek(4 * start * self.rows)

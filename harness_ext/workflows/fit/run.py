@@ -18,18 +18,18 @@ from harness_ext.modifiers.contract import Fitter
 from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.registry import Registry
 from harness_ext.modifiers.sites import ModelInfo, Site
-from harness_ext.workflows.fit.capture import Activations, Pass, capture, pad
+from harness_ext.workflows.fit.capture import Activations, CorpusPass, capture, pad
 from harness_ext.workflows.fit.corpus import Corpus
 from harness_ext.workflows.fit.coverage import partial_coverage
-from harness_ext.workflows.fit.disk_matrix import Spill
-from harness_ext.workflows.fit.processes import Team
+from harness_ext.workflows.fit.disk_matrix import DiskMatrix
+from harness_ext.workflows.fit.processes import ProcessGroup
 
 MAX_TEXT_TOKENS = 1024
 
 
 @dataclass(frozen=True)
 class FitRun:
-    """What a fitter is given."""
+    """Gives a fitter the corpus, the model and the means to run it."""
 
     corpus: Corpus
     tokens: dict[str, list[list[int]]]
@@ -37,8 +37,8 @@ class FitRun:
     _layout: Layout
     _scratch: Path
     _batch_tokens: int
-    _team: Team = field(default_factory=Team)
-    _read: set[Site] = field(default_factory=set)
+    _group: ProcessGroup = field(default_factory=ProcessGroup)
+    _sites_read: set[Site] = field(default_factory=set)
 
     @property
     def model(self) -> ModelInfo:
@@ -46,7 +46,7 @@ class FitRun:
 
     @property
     def module(self) -> Any:
-        """The torch model, for what `activations` does not record."""
+        """Return the torch model, for what `activations` does not record."""
         return self._layout.model
 
     @contextmanager
@@ -65,14 +65,14 @@ class FitRun:
                 f"{self.model.name} has no site of the kind that this fit reads: routed experts "
                 "and fused layers cannot be edited. Try another plugin, such as ap_neuron."
             )
-        self._read.update(sites)
+        self._sites_read.update(sites)
         texts, units = sum(map(len, tokens.values())), sum(map(self.model.width, sites))
-        with closing(Spill(texts, units, self._scratch)) as means:
-            job = Pass(sites, tokens, self._batch_tokens, count_positive, skip_first)
-            yield capture(self._layout, job, means, self._team)
+        with closing(DiskMatrix(texts, units, self._scratch)) as means:
+            job = CorpusPass(sites, tokens, self._batch_tokens, count_positive, skip_first)
+            yield capture(self._layout, job, means, self._group)
 
     def generate(self, prompts: Sequence[str], edits: Sequence[Edit], new_tokens: int) -> list[str]:
-        """Greedy replies under `edits`, through the model's chat template if it has one."""
+        """Return greedy replies under `edits`, through the model's chat template if it has one."""
         tokenizer = self.model.tokenizer
         if tokenizer.chat_template:
             chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
@@ -121,8 +121,8 @@ def fit(
             "without `peft`; the artefact then applies with it too."
         )
     layout = find_layout(model.eval(), tokenizer)
-    if (team := Team(distributed)).rank:
-        return _help(layout, team)
+    if (group := ProcessGroup(distributed)).rank:
+        return _run_worker(layout, group)
     context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
     limit = min(context or MAX_TEXT_TOKENS, MAX_TEXT_TOKENS)
     tokens, cut = {}, 0
@@ -136,9 +136,9 @@ def fit(
         logger.warning("%d texts were cut to their first %d tokens.", cut, limit)
     batch_tokens = batch_tokens or (1024 if model.device.type == "cpu" else 8192)
     try:
-        run = FitRun(corpus, tokens, layout, path.parent, batch_tokens, team)
+        run = FitRun(corpus, tokens, layout, path.parent, batch_tokens, group)
         arrays = fitter.fit(run)
-        if coverage := partial_coverage(layout, run._read):
+        if coverage := partial_coverage(layout, run._sites_read):
             logger.warning(coverage)
         record = Record(
             plugin=fitter.name,
@@ -154,11 +154,11 @@ def fit(
         artefact.save()
     except OSError as error:
         raise UserError(f"The fit for {path} failed: {error}. Check the disk.") from None
-    team.announce(artefact)
+    group.broadcast(artefact)
     return artefact
 
 
-def _help(layout: Layout, team: Team) -> Artefact:
-    while not isinstance(message := team.announce(), Artefact):
-        list(message.run(layout, team))
+def _run_worker(layout: Layout, group: ProcessGroup) -> Artefact:
+    while not isinstance(message := group.broadcast(), Artefact):
+        list(message.run(layout, group))
     return message
