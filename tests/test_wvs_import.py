@@ -183,6 +183,12 @@ def test_a_ragged_row_counts(tmp_path, row, even):
     assert table == run_import(tmp_path, text.format(even))
 
 
+def test_quoted_line_breaks_across_arrows_blocks(tmp_path):
+    rows = ('392,1,"a\n392,2,' + "b" * 50 + '"\n') * 50_000
+    table = run_import(tmp_path, f"B_COUNTRY,Q1,TOWN\n{rows}392,1,c\n")
+    assert "JPN,all,Q1,1,50001,1.0," in table
+
+
 @pytest.mark.parametrize(("weight", "share"), [(2e-5, "0.00002"), (1.5e-7, "1.5e-7")])
 def test_how_tiny_shares_are_written(tmp_path, weight, share):
     text = f"B_COUNTRY,W_WEIGHT,Q1\n392,{weight},1\n392,1,2\n"

@@ -14,7 +14,6 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute
@@ -86,20 +85,20 @@ class Download:
             raise UserError(f"Cannot read {self.path}: {problem}. Check the file.") from None
         # Through a tensor, because an array's own `to_numpy` imports pandas.
         batches = {n: pa.record_batch([c.combine_chunks()], [n]) for n, c in columns.items()}
-        return {n: b.to_tensor(null_to_nan=True).to_numpy()[:, 0] for n, b in batches.items()}
+        return {n: b.to_tensor(True, row_major=False).to_numpy()[:, 0] for n, b in batches.items()}
 
     def _table(self, types: dict[str, str]) -> Any:
         """Parse the rows as they are if Arrow can, and otherwise a copy with even rows."""
         names = [name if name in types else "" for name in self.columns]
         header = ReadOptions(column_names=names + [""] * (self._width - len(names)))
-        dialect = ParseOptions(delimiter=self._separator, newlines_in_values=True)
         convert = ConvertOptions(column_types=types, include_columns=list(types), **_EMPTY_CELLS)
-        with self._plain.open("rb") as file, pa.OSFile(str(self._plain)) as source:
+        with self._plain.open("rb", _BLOCK) as file, pa.OSFile(str(self._plain)) as source:
             source.seek(sum(map(len, islice(file, self._skipped))))
-            blocks = (np.frombuffer(b, np.uint8) for b in iter(lambda: file.read(_BLOCK), b""))
+            # Allowing for quoted line breaks nearly doubles Arrow's time, so look for them first.
+            unpaired = sum((len(line) - len(line.replace(b'"', b""))) % 2 for line in file)
+            dialect = ParseOptions(delimiter=self._separator, newlines_in_values=unpaired > 0)
             try:
-                # Arrow would take all the rows after an unclosed quote for one cell.
-                if sum(np.count_nonzero(block == ord('"')) for block in blocks) % 2 == 0:
+                if unpaired % 2 == 0:  # Arrow takes all that follows an unclosed quote for a cell.
                     return read_csv(source, header, dialect, convert)
             except pa.ArrowInvalid as error:
                 if _NOT_A_NUMBER.search(str(error)):
