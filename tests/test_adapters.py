@@ -7,7 +7,7 @@ from lm_eval.models.huggingface import HFLM
 from safetensors.torch import load_file, save_file
 from support.harness import declaring, generations, request
 
-from harness_ext import AddUnits, ExtLM, Site, UserError, fit, load_corpus, modify
+from harness_ext import AddUnits, ExtLM, Site, UserError, fit, load_corpus, load_modifier, modify
 from harness_ext.testing import tiny_model, tiny_tokenizer
 
 PROMPTS = [f"{'How far ' * n}is it?" for n in range(8)]
@@ -65,3 +65,14 @@ def test_an_adapter_whose_weights_do_not_all_load_is_refused(renamed, tiny_path,
     save_file({k.replace(renamed, f"decoder.{renamed}"): v for k, v in weights.items()}, file)
     with pytest.raises(UserError, match=r"would not apply.*merge"):
         ExtLM(**arguments)
+
+
+def test_an_artefact_applies_under_an_adapter_that_resizes_the_embeddings(corpus_path, tmp_path):
+    model, tokenizer, file = tiny_model(vocab_size=512), tiny_tokenizer(), tmp_path / "out"
+    model.save_pretrained(tmp_path / "m")
+    tokenizer.save_pretrained(tmp_path / "m")
+    fit("ap_neuron", model, tokenizer, load_corpus(corpus_path), file, k=5)
+    arguments = adapted(CONFIGS["prefix"](), str(tmp_path / "m"), tmp_path / "adapter")
+    lm = ExtLM(modifiers=[load_modifier("ap_neuron", file=file, language="ja")], **arguments)
+    assert lm.generate_until(generations(["Go"]))
+    assert lm.backend.model_info.vocab_size == len(tokenizer) < 512

@@ -71,10 +71,11 @@ class Artefact:
         layers = sum(site.kind == "residual" for site in widths)
         if layers != model.layers or not widths.items() <= model.widths.items():
             raise UserError(f"{fitted}, whose layers differ from this model's. Fit it again.")
-        recorded, actual = np.array(self.record.weight_sample), np.array(model.weight_sample)
+        recorded = self.record.weight_sample
         # The tolerance covers loading the same weights in another precision.
-        if not any_weights and not (
-            recorded.shape == actual.shape and np.allclose(recorded, actual, rtol=2**-6, atol=1e-6)
+        if not any_weights and not any(
+            len(recorded) == len(actual) and np.allclose(recorded, actual, rtol=2**-6, atol=1e-6)
+            for actual in (model.weight_sample, model.unresized_sample or model.weight_sample)
         ):
             raise UserError(
                 f"{fitted}, whose weights differ from this model's. Fit it again, or set "

@@ -50,6 +50,8 @@ class ModelInfo:
     weight_sample: tuple[float, ...]
     """A few embedding values, which tell models of one shape apart."""
     tokenizer: Any = None
+    unresized_sample: tuple[float, ...] = ()
+    """`weight_sample` as it was before lm-eval resized the embeddings for an adapter."""
 
     @property
     def layers(self) -> int:

@@ -75,7 +75,7 @@ class HFBackend(GenericBackend):
     @cached_property
     def _layout(self) -> Layout:
         with self._autocast():
-            return find_layout(self._model, self.lm.tokenizer)
+            return find_layout(self._model, self.lm.tokenizer, self.lm.config)
 
     @property
     def model_info(self) -> ModelInfo:

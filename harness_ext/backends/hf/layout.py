@@ -66,11 +66,12 @@ def tensor_of(output: Any) -> torch.Tensor:
 
 
 @torch.no_grad()
-def find_layout(model: Any, tokenizer: Any = None) -> Layout:
+def find_layout(model: Any, tokenizer: Any = None, saved_config: Any = None) -> Layout:
     """The sites are the modules that run once a pass with one vector for each token.
 
     That leaves out what an edit could not reach at every position: experts that see only some
     tokens, a vision tower, and modules whose weights a fused kernel reads directly.
+    `saved_config` is the checkpoint's own, in case the embeddings have been resized since.
     """
     model = unwrap(model)
     candidates = list(_candidates(model))
@@ -90,12 +91,20 @@ def find_layout(model: Any, tokenizer: Any = None) -> Layout:
     for index, (site, _) in enumerate(candidates):
         if len(seen[index]) == 1 and (output := seen[index][0]):
             outputs.setdefault(site, output)
+
+    def sample(config: Any) -> tuple[float, ...]:
+        ids = trial_tokens(config)
+        if tokens.is_meta or ids[-1] >= model.config.get_text_config().vocab_size:
+            return ()
+        return weight_sample(model.get_input_embeddings()(tokens.new_tensor(ids)))
+
     info = ModelInfo(
         model.config.name_or_path or type(model).__name__,
         {site: output.width for site, output in outputs.items()},
         logits.shape[-1],
-        () if tokens.is_meta else weight_sample(model.get_input_embeddings()(tokens[0])),
+        sample(model.config),
         tokenizer,
+        sample(saved_config) if saved_config else (),
     )
     return Layout(model, outputs, _describe(model, logits), info)
 
