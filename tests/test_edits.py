@@ -14,8 +14,10 @@ from transformers import AutoModelForSeq2SeqLM, T5Config
 from harness_ext import (
     AddUnits,
     BiasLogits,
+    ConstrainRegex,
     EditModule,
     MaskLogits,
+    RewriteRequest,
     ScaleUnits,
     SetUnits,
     Site,
@@ -229,3 +231,36 @@ def test_no_edit_reaches_a_recurrent_state_through_padding(family, caplog):
         with mock.patch("harness_ext.backends.hf.backend.logger") as logger:
             assert ext(model, modifier).generate_until(asked) == expected
         assert not (batches and logger.warning.called)
+
+
+@pytest.mark.parametrize(
+    ("edits", "message"),
+    [
+        (None, "declared: `edits` returned NoneType"),
+        (AddUnits(DOWN, 1.0), "declared: `edits` returned AddUnits"),
+        ([[AddUnits(DOWN, 1.0)]], "declared: .* list, which no backend applies. Use SetUnits"),
+        ([AddUnits("layers.0.mlp.down_proj", 1.0)], "declared: .* is no Site"),
+        ([EditModule(lambda model: None)], "declared: `attach` returned NoneType"),
+        ([RewriteRequest(lambda request: None)], "declared: `rewrite` returned NoneType"),
+        ([MaskLogits(range(400))], "declared: It masks every token"),
+        ([MaskLogits(range(9)), MaskLogits(range(9, 400))], "mask every token"),
+        ([ConstrainRegex("(a")], "regex parse error: unclosed group"),
+    ],
+)
+def test_a_plugins_mistakes_are_named(edits, message):
+    modifier = declaring()
+    type(modifier).edit_types = AddUnits, EditModule, RewriteRequest, MaskLogits, ConstrainRegex
+    type(modifier).edits = lambda self, context: edits
+    with pytest.raises(UserError, match=message):
+        ext(tiny_model(), modifier).generate_until(generations(["a"]))
+
+
+def test_values_can_be_any_tensor_and_attach_can_return_several_handles():
+    model, ones = tiny_model(), torch.ones(32, dtype=torch.bfloat16, requires_grad=True)
+    expected, down = logits(model, AddUnits(DOWN, 1.0)), model.model.layers[0].mlp.down_proj
+    assert torch.equal(logits(model, AddUnits(DOWN, ones, torch.arange(32))), expected)
+    halves = EditModule(
+        lambda _: [down.register_forward_hook(lambda _, __, out: out + 0.5) for _ in range(2)]
+    )
+    assert torch.allclose(logits(model, halves), expected, atol=1e-4)
+    assert not down._forward_hooks

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from harness_ext.core.statistics import Floats
+from harness_ext.errors import UserError
 from harness_ext.modifiers.edits import AddUnits, BiasLogits, Edit, MaskLogits, ScaleUnits, UnitEdit
 from harness_ext.modifiers.sites import ModelInfo, Site
 
@@ -19,6 +20,8 @@ def fold(edits: Iterable[Edit], model: ModelInfo) -> dict[Site, Floats]:
             shift = maps.setdefault(LOGITS, identity(model.vocab_size))[1]
             values = edit.values if isinstance(edit, BiasLogits) else -np.inf
             shift[np.asarray(edit.tokens)] += np.asarray(values)
+            if np.isneginf(shift).all():
+                raise UserError("Between them, the modifiers mask every token. Drop one.")
         elif isinstance(edit, UnitEdit):
             rows = maps.setdefault(edit.site, identity(model.width(edit.site)))
             units = slice(None) if edit.units is None else np.asarray(edit.units)

@@ -14,7 +14,7 @@ from harness_ext.errors import UserError
 from harness_ext.io.digest import digest, file_digest
 from harness_ext.io.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
-from harness_ext.modifiers.edits import Edit, UnitEdit
+from harness_ext.modifiers.edits import Edit, require_known
 from harness_ext.modifiers.sites import ModelInfo
 from harness_ext.text.languages import language_code
 
@@ -67,6 +67,8 @@ class Modifier(Options):
         }
 
     def require(self, supported: Collection[type[Edit]], backend: str) -> None:
+        for kind in self.edit_types:
+            require_known(kind, f"{self.name}: its edit_types has")
         if missing := [kind.__name__ for kind in self.edit_types if kind not in supported]:
             raise UserError(
                 f"{self.name} needs {missing[0]}, which {backend} cannot apply. "
@@ -76,19 +78,20 @@ class Modifier(Options):
     def checked_edits(self, model: ModelInfo | None, task_language: str | None) -> list[Edit]:
         """Return the edits for `task_language`, and refuse any that cannot act on the model."""
         try:
-            edits = list(self.edits(Context(model, self._target_language(task_language))))
-            if not edits:
+            given = self.edits(Context(model, self._target_language(task_language)))
+            if not isinstance(given, Iterable):
+                raise UserError(f"`edits` returned {type(given).__name__}. Return a list of edits.")
+            if not (edits := list(given)):
                 raise UserError("It makes no edit, so the run would be the unmodified model's.")
             for edit in edits:
+                require_known(type(edit), "Among its edits is an instance of")
                 if type(edit) not in self.edit_types:
                     raise UserError(f"Add {type(edit).__name__} to its edit_types.")
-                if type(edit).__module__ != Edit.__module__ or type(edit) in (Edit, UnitEdit):
-                    raise UserError(f"No backend applies {type(edit).__name__}. Use EditModule.")
                 if model:
                     edit.check(model)
         except UserError as error:
             raise UserError(f"{self.name}: {error}") from None
-        return edits
+        return [edit.guarded(self.name) for edit in edits]
 
     @property
     def follows_task_language(self) -> bool:

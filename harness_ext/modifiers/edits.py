@@ -1,9 +1,9 @@
 """The edits that a modifier can declare. Backends apply them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,15 @@ if TYPE_CHECKING:
 
 class Edit:
     """A declared change to a model or its requests."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if hasattr(value, "detach"):  # NumPy cannot read every dtype or device of a tensor.
+                vars(self)[name] = np.array(value.tolist())
+
+    def guarded(self, modifier: str) -> Self:
+        """Return an edit whose functions name `modifier` if they return the wrong thing."""
+        return self
 
     def check(self, model: ModelInfo) -> None:
         """Raise a `UserError` if the edit does not fit the model."""
@@ -33,6 +42,8 @@ class UnitEdit(Edit):
     """The units' indices; by default all of them."""
 
     def check(self, model: ModelInfo) -> None:
+        if not isinstance(self.site, Site):
+            raise UserError(f"{self.site!r} is no Site. Use Site.linear, .mlp or .residual.")
         _check(f"units of {self.site}", self.units, model.width(self.site), self.values)
 
 
@@ -67,6 +78,8 @@ class MaskLogits(Edit):
 
     def check(self, model: ModelInfo) -> None:
         _check("tokens", self.tokens, model.vocab_size)
+        if np.size(self.tokens) == model.vocab_size:
+            raise UserError("It masks every token, so no reply is possible. Leave some.")
 
 
 @dataclass(frozen=True)
@@ -99,14 +112,48 @@ class RewriteRequest(Edit):
 
     rewrite: Callable[[Request], Request]
 
+    def guarded(self, modifier: str) -> Self:
+        def rewrite(request: Request) -> Request:
+            if not isinstance(result := self.rewrite(request), Request):
+                kind = type(result).__name__
+                raise UserError(f"{modifier}: `rewrite` returned {kind}. Return a Request.")
+            return result
+
+        return replace(self, rewrite=rewrite)
+
 
 @dataclass(frozen=True)
 class EditModule(Edit):
     """Change the torch model in any way: `attach` takes it and returns a context that undoes it."""
 
-    attach: Callable[["nn.Module"], AbstractContextManager[object]]
+    attach: Callable[["nn.Module"], Any]
+    """It may also return a list of contexts, such as hooks' handles."""
     per_token: bool = False
     """Promises to treat every position alike and alone, which allows the fast path."""
+
+    def guarded(self, modifier: str) -> Self:
+        @contextmanager
+        def attach(model: "nn.Module") -> Iterator[None]:
+            result = self.attach(model)
+            with ExitStack() as stack:
+                for undo in result if isinstance(result, Sequence) else [result]:
+                    if not isinstance(undo, AbstractContextManager):
+                        raise UserError(
+                            f"{modifier}: `attach` returned {type(undo).__name__}. Return a hook's "
+                            "handle, a context manager that undoes the change, or a list of them."
+                        )
+                    stack.enter_context(undo)
+                yield
+
+        return replace(self, attach=attach)
+
+
+def require_known(kind: type, subject: str) -> None:
+    """Refuse a class that is not one of the edits above."""
+    kinds = *UnitEdit.__subclasses__(), *Edit.__subclasses__()
+    if kind not in (known := [k for k in kinds if k.__module__ == __name__ and k is not UnitEdit]):
+        names = ", ".join(k.__name__ for k in known)
+        raise UserError(f"{subject} {kind.__name__}, which no backend applies. Use {names}.")
 
 
 def _check(what: str, indices: ArrayLike | None, size: int, values: ArrayLike = 0) -> None:

@@ -37,8 +37,9 @@ class Grammars:
     def _matcher(self, grammar: str) -> LLMatcher:
         if grammar not in self._compiled:
             if problem := LLMatcher.validate_grammar(grammar, self._vocabulary):
-                cause = next((line for line in problem.split("\n") if "error:" in line), problem)
-                raise UserError(f"A modifier's constraint cannot be enforced: {cause}")
+                first, *rest = problem.splitlines()
+                cause = first + "".join(line[6:] for line in rest if line.startswith("error:"))
+                raise UserError(f"A modifier's constraint cannot be enforced: {cause}. Mend it.")
             self._compiled[grammar] = LLMatcher(self._vocabulary, grammar, log_level=0)
         return self._compiled[grammar].deep_copy()
 

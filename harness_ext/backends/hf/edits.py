@@ -56,6 +56,7 @@ def applying(layout: Layout, edits: Sequence[Edit]) -> Iterator[Callable[[], Non
             raise UserError(f"{type(edit).__name__} is not an edit that acts inside a model.")
         if isinstance(edit, EditModule):
             _check_that_it_attaches(edit, layout.model)
+    fold([edit for edit in edits if isinstance(edit, MaskLogits)], layout.info)  # Leaves a token.
     watch, padding = _Watch(), _Padding()
     with ExitStack() as undo:
         undo.enter_context(watch.module(layout.model.get_input_embeddings(), _THE_MODEL))
