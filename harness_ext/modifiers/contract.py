@@ -14,7 +14,7 @@ from harness_ext.errors import UserError
 from harness_ext.io.digest import digest, file_digest
 from harness_ext.io.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
-from harness_ext.modifiers.edits import Edit, UnitEdit
+from harness_ext.modifiers.edits import Edit, require_known
 from harness_ext.modifiers.sites import ModelInfo
 from harness_ext.text.languages import language_code
 
@@ -26,7 +26,7 @@ _TASK_LANGUAGES = "en ar de es fr hi id it ja ko pt ru tr vi zh".split()  # noqa
 
 @dataclass(frozen=True)
 class Context:
-    """What a modifier is asked to make edits for."""
+    """Gives a modifier the model and the language to make edits for."""
 
     _model: ModelInfo | None
     _language: str | None
@@ -41,7 +41,7 @@ class Context:
 
     @property
     def language(self) -> str:
-        """The target language's code. Only a `LanguageModifier` has one."""
+        """Return the target language's code. Only a `LanguageModifier` has one."""
         if self._language is None:
             raise UserError("Only a subclass of LanguageModifier is given a language.")
         return self._language
@@ -56,18 +56,19 @@ class Modifier(Options):
 
     @abstractmethod
     def edits(self, context: Context) -> Iterable[Edit]:
-        """The edits, in order. They may depend only on the options, their files and `context`."""
+        """Return the edits in order, based only on the options, their files and `context`."""
 
     def describe(self) -> dict[str, Any]:
-        """For the results file. In `identity`, a file counts by its contents, not its path."""
-        contents = hash_files(self.model_dump())
+        """Return the results file's entry. In `identity`, a file counts by contents, not path."""
         return {
             "name": self.name,
-            "identity": f"{self.name}-{digest(contents, 12)}",
+            "identity": f"{self.name}-{digest(hash_files(self.model_dump()), 12)}",
             "options": without_secrets(self.model_dump(mode="json")),
         }
 
     def require(self, supported: Collection[type[Edit]], backend: str) -> None:
+        for kind in self.edit_types:
+            require_known(kind, f"{self.name}: its edit_types has")
         if missing := [kind.__name__ for kind in self.edit_types if kind not in supported]:
             raise UserError(
                 f"{self.name} needs {missing[0]}, which {backend} cannot apply. "
@@ -75,21 +76,22 @@ class Modifier(Options):
             )
 
     def checked_edits(self, model: ModelInfo | None, task_language: str | None) -> list[Edit]:
-        """The edits for requests in `task_language`, refused unless each can act on the model."""
+        """Return the edits for `task_language`, and refuse any that cannot act on the model."""
         try:
-            edits = list(self.edits(Context(model, self._target_language(task_language))))
-            if not edits:
+            given = self.edits(Context(model, self._target_language(task_language)))
+            if not isinstance(given, Iterable):
+                raise UserError(f"`edits` returned {type(given).__name__}. Return a list of edits.")
+            if not (edits := list(given)):
                 raise UserError("It makes no edit, so the run would be the unmodified model's.")
             for edit in edits:
+                require_known(type(edit), "Among its edits is an instance of")
                 if type(edit) not in self.edit_types:
                     raise UserError(f"Add {type(edit).__name__} to its edit_types.")
-                if type(edit).__module__ != Edit.__module__ or type(edit) in (Edit, UnitEdit):
-                    raise UserError(f"No backend applies {type(edit).__name__}. Use EditModule.")
                 if model:
                     edit.check(model)
         except UserError as error:
             raise UserError(f"{self.name}: {error}") from None
-        return edits
+        return [edit.guarded(self.name) for edit in edits]
 
     @property
     def follows_task_language(self) -> bool:
@@ -97,7 +99,7 @@ class Modifier(Options):
 
     @property
     def likely_languages(self) -> Sequence[str | None]:
-        """Those that a task might ask it for, for a backend that must prepare before any does."""
+        """Return the languages that tasks may ask for, so a backend can prepare in advance."""
         return _TASK_LANGUAGES if self.follows_task_language else [None]
 
     def _target_language(self, task_language: str | None) -> str | None:
@@ -112,7 +114,7 @@ class LanguageModifier(Modifier):
 
     @property
     def needs_language(self) -> bool:
-        """Override this if some options make the language irrelevant."""
+        """Return whether the edits depend on a language. Override it if options decide that."""
         return True
 
     @property
@@ -151,7 +153,7 @@ class FittedModifier(LanguageModifier):
         return self._artefact.record.languages if self.follows_task_language else [None]
 
     def arrays(self, context: Context) -> dict[str, NDArray[Any]]:
-        """The target language's arrays by name, once the artefact is known to fit the model."""
+        """Check that the artefact fits the model, and return the language's arrays by name."""
         self._artefact.check_model(context.model, self.any_weights)
         self._artefact.check_language(context.language)
         prefix = f"{context.language}/"
@@ -166,7 +168,7 @@ class Fitter(Options):
 
     @abstractmethod
     def fit(self, run: "FitRun") -> Mapping[str, NDArray[Any]]:
-        """The arrays to store, by name."""
+        """Return the arrays to store, by name."""
 
 
 def hash_files(value: object) -> object:
