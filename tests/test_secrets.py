@@ -16,6 +16,9 @@ from support.hosted import JA, hosted, one_in
 from support.server import Http
 
 from harness_ext import UserError
+from harness_ext.cli import main
+from harness_ext.harness.arguments import parse_arguments
+from harness_ext.io.model_args import without_secrets
 
 CANARY = "canary"
 SECRETS = {
@@ -36,6 +39,7 @@ def leaky(server):
 
     server.reply = reply
     url = server.chat_args["base_url"].replace("://", f"://me:{SECRETS['password']}@")
+    url = url.replace("/v1/", f"/{SECRETS['key']}/{SECRETS['variable']}/{CANARY}{'5b1e' * 4}/v1/")
     return {
         "model": "m",
         "base_url": f"{url}?key={SECRETS['query']}",
@@ -113,3 +117,50 @@ def test_a_programs_own_log_and_results(server, caplog):
 def test_a_key_among_the_generation_settings_is_refused(server):
     with pytest.raises(UserError, match="Put keys and headers in --model_args"):
         evaluate("ext", server.chat_args, gen_kwargs={"extra_headers": {"X-Key": SECRETS["key"]}})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["model=m,api_key:canary=="], "The argument after model is not name=value"),
+        (['{"api_key": "canary",}'], "Invalid JSON"),
+        (["modifiers=a,b"], "Join modifiers with +"),
+        (["api_key=canary1,api_key=canary2", "api_key=canary3"], "Put keys and headers in"),
+    ],
+)
+def test_lm_eval_quotes_no_mistaken_argument(arguments, message):
+    flags = f"--model ext --tasks {JA} --gen_kwargs api_key=canary4 --model_args".split()
+    program = Path(sys.executable).with_name("lm_eval")
+    done = subprocess.run([program, *flags, *arguments], capture_output=True, text=True)
+    assert message in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert CANARY not in done.stderr + done.stdout
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ('"base=local-chat-completions,api_key=canary"', "write them as a mapping"),
+        ("{base: local-chat-completions, api_key:canary}", "has a colon"),
+        ('{base: "local-chat-completions,api_key=canary"}', "api_key=***"),
+    ],
+)
+def test_a_suite_quotes_no_mistaken_model(model, message, tmp_path, capsys):
+    (tmp_path / "s.yaml").write_text(f"models: [{model}]\ntasks: {JA}\nlimit: 1")
+    assert main(["run", str(tmp_path / "s.yaml"), "--dry-run"]) == 1
+    printed = capsys.readouterr().err
+    assert message in printed
+    assert CANARY not in printed
+
+
+def test_arguments_may_have_spaces_after_commas_and_no_commas_in_lists():
+    assert parse_arguments("model=m, seed=1, ") == {"model": "m", "seed": 1}
+    with pytest.raises(UserError, match=r"Join modifiers with \+"):
+        parse_arguments("modifiers=a,b")
+
+
+def test_addresses_that_differ_in_a_hidden_part_stay_apart():
+    first, second = (without_secrets({"base_url": f"http://h/{n * 32}/v1"}) for n in "12")
+    assert without_secrets(first) == first != second
+    named = {"base_url": "https://averylongnameforaresource.test/gpt-4o-mini-2024-07-18/v1"}
+    assert without_secrets(named) == named

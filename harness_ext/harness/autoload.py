@@ -16,6 +16,7 @@ _REGISTRARS = {
     "lm_eval.tasks.manager": "registration:register_tasks",
     "lm_eval.models": "registration:register_model",
     "lm_eval.evaluator": "secrets:guard_evaluation",
+    "lm_eval._cli.utils": "secrets:guard_parsing",
     "lm_eval.config.evaluate_config": "secrets:guard_command",
 }
 

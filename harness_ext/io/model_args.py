@@ -1,16 +1,13 @@
-"""Which of a model's arguments are secret, and which shape its replies."""
+"""How a model's arguments are written, which are secret, and which shape its replies."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from harness_ext.errors import UserError
 from harness_ext.io.digest import digest
+from harness_ext.io.redaction import SECRET_NAME, redact, secrets_in
 
-SECRET_NAME = re.compile(
-    r"(^|[_.-])((api)?key|secret|password|headers?|authorization|cookie|credentials?)$"
-    r"|(^|[_.-])(hf|hub|auth|access|api|bearer|session|ad)_token$|(^|\.)token$",
-    re.IGNORECASE,
-)
 _NO_EFFECT_ON_REPLIES = {
     "batch_size",
     "max_batch_size",
@@ -22,9 +19,26 @@ _NO_EFFECT_ON_REPLIES = {
 _IN_A_URL = re.compile(r"(?<=://)[^/\s]+@|\?[^\s?=]+=\S*")
 
 
+def check_items(items: Iterable[str]) -> None:
+    """Refuse an item that is not name=value, without quoting it: it may be a key."""
+    name = ""
+    for item in filter(str.strip, items):
+        if not (found := re.match(r"([^=:]+)=", item)):
+            place = f"The argument after {name}" if name else "The first argument"
+            remedy = (
+                f"Join {name} with +, as in {name}=a+b."
+                if name in ("modifiers", "plugins")
+                else "Write name=value,name=value, and join the items of a list with +."
+            )
+            raise UserError(f"{place} is not name=value. {remedy}")
+        name = found[1].strip()
+
+
 def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: _clean(value) for name, value in arguments.items() if not SECRET_NAME.search(name)
+        name: _clean(name, value)
+        for name, value in arguments.items()
+        if not SECRET_NAME.search(name)
     }
 
 
@@ -32,11 +46,13 @@ def shaping_replies(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in without_secrets(arguments).items() if k not in _NO_EFFECT_ON_REPLIES}
 
 
-def _clean(value: Any) -> Any:
+def _clean(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
-        return without_secrets({str(name): item for name, item in value.items()})
-    if not (isinstance(value, str) and re.match("https?://", value)):
+        return without_secrets({str(key): item for key, item in value.items()})
+    if not (isinstance(value, str) and re.match(r"(?i)\s*https?://", value)):
         return value
-    # A query can hold a key, but can also choose the model, so a hash of it stays.
-    hidden = _IN_A_URL.findall(value)
-    return _IN_A_URL.sub("", value) + (f"#{digest(hidden)}" if hidden else "")
+    # A query or a path can hold a key, but can also choose the model, so a hash of it stays.
+    hidden, bare = _IN_A_URL.findall(value), _IN_A_URL.sub("", value)
+    if (shown := redact(bare, *secrets_in({name: bare}))) != bare:
+        hidden.append(bare)
+    return shown + (f"#{digest(hidden)}" if hidden else "")

@@ -11,8 +11,11 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote, unquote
 
-from harness_ext.io.model_args import SECRET_NAME
-
+SECRET_NAME = re.compile(
+    r"(^|[_.-])((api)?key|secret|password|headers?|authorization|cookie|credentials?)$"
+    r"|(^|[_.-])(hf|hub|auth|access|api|bearer|session|ad)_token$|(^|\.)token$",
+    re.IGNORECASE,
+)
 HIDDEN = "***"
 # A shorter value, such as api_key=EMPTY, could be any word. It is hidden only beside its name.
 _MIN_LENGTH = 8
@@ -22,9 +25,14 @@ _URL_LOGIN = re.compile(r"(?<=://)([^/\s:@]*):?([^/\s]*)@")
 _URL_PARAMETER = re.compile(
     r"[?&][^=&\s]*(?:key|token|sig|secret|pass|code|auth)[^=&\s]*=([^&\s]+)", re.I
 )
+_ADDRESS_NAME = re.compile(r"(url|api_base|endpoint)$", re.I)
+# A part of a path with a key's prefix, a UUID, or a longer run of characters than a name has.
+_KEY_IN_PATH = re.compile(
+    r"(?<=[^/]/)(?=sk-|AIza|[^/?#]*(?:[A-Za-z\d]{20}|(?:-[\da-f]{4}){3}-[\da-f]{12}))[^/?#]{8,}"
+)
 _BESIDE_ITS_NAME = re.compile(
     r"""((?:api[_-]?key|password|secret|(?:auth|hf|access)_token|(?<=['"])token)"""
-    r"""['"]?(?:: |=)['"]?"""
+    r"""['"]?(?:: ?|=)['"]?"""
     r"""|Bearer |://[^/\s:@]*:(?=[^/\s]*@))(?!None\b)[^\s'",@}]+""",
     re.IGNORECASE,
 )
@@ -44,13 +52,13 @@ def guard(arguments: object) -> None:
 
 def guard_terminal() -> None:
     """Hide them in all that this process prints, tracebacks included. For commands only."""
-    for stream in (sys.stdout, sys.stderr):
+    for stream, hide in [(sys.stdout, redact), (sys.stderr, redact_message)]:
         if "write" not in vars(stream):
-            stream.write = lambda text, write=stream.write: write(redact(text))  # type: ignore[method-assign]
+            stream.write = lambda text, write=stream.write, hide=hide: write(hide(text))  # type: ignore[method-assign]
 
 
-def redact(text: str) -> str:
-    for secret in _secrets:
+def redact(text: str, *more_secrets: str) -> str:
+    for secret in (*more_secrets, *_secrets):
         text = text.replace(secret, HIDDEN)
     return text
 
@@ -63,6 +71,8 @@ def redact_message(text: str) -> str:
 def secrets_in(value: object, is_secret: bool = False) -> Iterator[str]:
     if isinstance(value, Mapping):
         for name, item in value.items():
+            if _ADDRESS_NAME.search(str(name)):
+                yield from _KEY_IN_PATH.findall(str(item))
             if not _PUBLIC_HEADER.fullmatch(str(name)):
                 yield from secrets_in(item, is_secret or bool(SECRET_NAME.search(str(name))))
     elif isinstance(value, list | tuple):
