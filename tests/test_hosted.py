@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from support import stand_in
@@ -14,6 +15,7 @@ from support.server import Http, completion
 
 from harness_ext import ExtLM, UserError
 from harness_ext.backends.hosted.failures import Failure
+from harness_ext.backends.hosted.transport import litellm_transport
 from harness_ext.io.digest import comparable
 
 
@@ -88,6 +90,7 @@ def test_a_failure_is_asked_again_and_then_missing(server, failure):
         Http(403, {"code": "permission-denied", "error": "Content violates usage guidelines."}),
         Http(200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
         completion("空が", "content_filter"),
+        completion("", "refusal"),
     ],
 )
 def test_a_blocked_prompt_is_missing_and_the_others_are_scored(server, blocked):
@@ -190,7 +193,7 @@ def test_a_refused_parameter_is_dropped_said_once_and_signed(
         report = report_of(hosted(server, limit=20, use_cache=str(tmp_path / "cache")), JA)
         assert report["usable"] == 1
         assert report["signature"].endswith(f"|dropped:{name}")
-    assert (len(server.bodies), caplog.text.count(f"refuses {name}")) == (20 + 21, 1)
+    assert (len(server.bodies), caplog.text.count(f"refuses: {name}")) == (20 + 21, 1)
     is_greedy = name != "temperature"
     assert (
         (comparable(report["signature"]) == plain) == ("greedy" in report["signature"]) == is_greedy
@@ -388,3 +391,80 @@ def test_mistakes_are_refused_before_any_request(server, arguments, message):
     with pytest.raises(UserError, match=message):
         hosted(server, **arguments)
     assert not server.bodies
+
+
+def counted(text, finish, tokens, **message):
+    return completion(text, finish, {"prompt_tokens": 10, "completion_tokens": tokens}, **message)
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (counted(JAPANESE, "length", 36), "prompt_too_long"),
+        (counted(None, "length", 36, reasoning_content="hm " * 36), "prompt_too_long"),
+        (completion(JAPANESE, "model_length"), "prompt_too_long"),
+        (counted(None, "length", 1, reasoning_content="hm " * 99), "unfinished_reasoning"),
+        (counted(JAPANESE * 3, "length", 97), None),
+        (counted(JAPANESE * 3, "length", 0), None),
+        (counted(JAPANESE * 3, "length", 102), None),
+        (counted(JAPANESE, "stop", 600), None),
+        (counted(JAPANESE * 3, "stop", 300, reasoning_content="hm " * 210), None),
+    ],
+)
+def test_a_reply_that_the_context_cuts_short_is_missing_and_no_other(server, reply, reason):
+    server.reply = lambda body: reply
+    report = report_of(hosted(server, limit=2), JA)
+    assert report["missing_reasons"] == ({reason: 2} if reason else {})
+    assert reason or len(server.bodies) == 2
+
+
+def test_reasoning_that_is_not_counted_is_not_taken_for_a_short_context(server):
+    server.reply = lambda body: (
+        counted("空が", "length", 2) if body["max_tokens"] == 100 else counted(JAPANESE, "stop", 29)
+    )
+    assert replies_of(hosted(server, limit=3), JA) == [JAPANESE] * 3
+    assert len(server.bodies) == 3 + 1
+
+
+@pytest.mark.parametrize("long", [counted(JAPANESE * 20, "stop", 600), "word " * 600])
+def test_an_ignored_limit_gets_its_other_name_and_then_is_an_error(server, long):
+    server.reply = lambda body: long if "max_tokens" in body else JAPANESE
+    assert replies_of(hosted(server, limit=3), JA) == [JAPANESE] * 3
+    assert len(server.bodies) == 3 + 1
+    unknown, by_chance = error(400, "Unknown: max_completion_tokens"), iter([long, JAPANESE])
+    for reply in (
+        lambda body: long if "max_tokens" in body else unknown,
+        lambda body: next(by_chance, long),
+    ):
+        server.reply = reply
+        with pytest.raises(UserError, match="ignores the token limit"):
+            hosted(server, limit=2)
+
+
+def test_the_timeout_is_a_deadline(server, monkeypatch):
+    never = threading.Event()  # As under keep-alives, the library's own timeout does not strike.
+    monkeypatch.setattr("openai.OpenAI.post", lambda *_, **__: never.wait(20))
+    with pytest.raises(UserError, match="timed out"):
+        hosted(server, limit=1, timeout=1, max_retries=1)
+    never.set()
+
+
+@pytest.mark.parametrize(
+    ("stop", "reason"),
+    [("refusal", "blocked"), ("model_context_window_exceeded", "prompt_too_long")],
+)
+def test_anthropics_stops_that_are_not_the_models(server, stop, reason):
+    server.reply = lambda body: Http(200, {"content": [], "stop_reason": stop})
+    results = hosted(server, limit=1, base="anthropic-chat", api_key="EMPTY")
+    assert (report_of(results, JA)["missing_reasons"], len(server.bodies)) == ({reason: 1}, 1)
+
+
+def test_the_services_own_body_is_read_in_place_of_litellms_copy():
+    original = completion("", None).body
+
+    def complete(logger_fn, **_):
+        logger_fn({"original_response": json.dumps(original)})
+        return SimpleNamespace(model_dump=lambda: completion("", "stop").body)
+
+    lm = SimpleNamespace(_litellm=SimpleNamespace(completion=complete))
+    assert litellm_transport(lm, {})({}) == original

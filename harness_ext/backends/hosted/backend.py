@@ -11,11 +11,16 @@ from tqdm import tqdm
 
 from harness_ext.backends.calls import GENERATE, Call, Completion, Finish
 from harness_ext.backends.generic import GenericBackend
-from harness_ext.backends.hosted.client import Client, Question
+from harness_ext.backends.hosted.client import LIMIT_NAMES, Client, Question
 from harness_ext.backends.hosted.dialects import AnthropicDialect, OpenAIDialect, error_in
 from harness_ext.backends.hosted.failures import Failure
 from harness_ext.backends.hosted.pacing import Pacer
-from harness_ext.backends.hosted.transport import Send, litellm_transport, sdk_transport
+from harness_ext.backends.hosted.transport import (
+    Send,
+    litellm_transport,
+    sdk_transport,
+    with_deadline,
+)
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.patching import patched
 from harness_ext.core.reasoning import strip_reasoning
@@ -42,7 +47,7 @@ class HostedBackend(GenericBackend):
         self._is_chat = self._is_anthropic or "LocalChatCompletion" in self._classes
         self._pacer = Pacer(max(lm._concurrent, 1), max(lm.max_retries, 1))
         guard({"base_url": lm.base_url, "header": lm._header, "auth_token": lm.auth_token})
-        self._send = self._transport()
+        self._send = with_deadline(self._transport(), lm.timeout)
 
     @classmethod
     def build(
@@ -85,9 +90,11 @@ class HostedBackend(GenericBackend):
     @cached_property
     def _client(self) -> Client:
         # Some servers ignore the newer name without a word, and OpenAI's own models need it.
-        limit = "max_completion_tokens" if "OpenAIChatCompletion" in self._classes else "max_tokens"
-        dialect = AnthropicDialect() if self._is_anthropic else OpenAIDialect()
-        return Client(self._send, dialect, self._pacer, markers_of(self.lm), limit)
+        names = LIMIT_NAMES[::-1] if "OpenAIChatCompletion" in self._classes else LIMIT_NAMES
+        dialect = OpenAIDialect()
+        if self._is_anthropic:
+            dialect, names = AnthropicDialect(), names[:1]
+        return Client(self._send, dialect, self._pacer, markers_of(self.lm), names)
 
     def _transport(self) -> Send:
         lm = self.lm

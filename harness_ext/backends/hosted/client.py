@@ -18,11 +18,17 @@ from harness_ext.errors import UserError
 from harness_ext.io.logger import logger
 from harness_ext.io.redaction import redact
 
-_LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+LIMIT_NAMES: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
 _SCHEMA_FIELDS = ("response_format", "output_config", "output_format", "json_schema", "schema")
 _MAX_STOPS = 4
 _BYTES_PER_TOKEN = 4
 _MIN_BUDGET = 128
+_MOST_CHARS_PER_TOKEN = 8
+_MISCOUNT = 4  # Servers differ in which special tokens they count.
+_NO_LIMIT = (
+    "The server ignores the token limit under every name that it takes, so its scores would not "
+    "compare with others. Use a server that obeys max_tokens or max_completion_tokens."
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,8 @@ class Question:
 class _Terms:
     """How to ask this service."""
 
-    limit_name: str
+    limit_names: tuple[str, ...]
+    """Those that it has neither refused nor ignored. The first is used."""
     dropped: frozenset[str] = frozenset()
     reasons: bool = False
     most_reasoning: float = float("inf")
@@ -52,12 +59,15 @@ class _Asking:
     question: Question
     terms: _Terms
     responses: list[Response] = field(default_factory=list)
-    renamed: bool = False
 
     @property
     def budget(self) -> int:
         reasons = self.terms.reasons or self.question.starts_in_reasoning
         return int(min(self.question.reasoning_tokens, self.terms.most_reasoning)) * reasons
+
+    @property
+    def limit(self) -> int:
+        return self.question.answer_tokens + self.budget
 
     def outcome(self, **known: Any) -> Outcome:
         return Outcome(
@@ -70,13 +80,18 @@ class _Asking:
 
 class Client:
     def __init__(
-        self, send: Send, dialect: OpenAIDialect, pacer: Pacer, markers: Markers, limit_name: str
+        self,
+        send: Send,
+        dialect: OpenAIDialect,
+        pacer: Pacer,
+        markers: Markers,
+        limit_names: tuple[str, ...],
     ) -> None:
         self._send, self._dialect, self._pacer, self._markers = send, dialect, pacer, markers
-        self._terms, self._lock = _Terms(limit_name), Lock()
+        self._terms, self._lock = _Terms(limit_names), Lock()
 
     def ask(self, question: Question) -> Completion:
-        asking = _Asking(question, self._terms)
+        asking, cut_at = _Asking(question, self._terms), 0
         while True:
             try:
                 response = self._pacer.send(lambda: self._request(asking))
@@ -86,7 +101,20 @@ class Client:
                     return Completion("", asking.outcome(missing=missing, error=str(failure)))
                 continue
             reply, was_prepared = self._completion(asking, response), asking.budget > 0
-            shown = self._shows_reasoning(question, response)
+            shown, tokens = self._shows_reasoning(question, response), response.output_tokens or 0
+            if not shown and _ran_over(response, asking.limit):
+                self._learn(replace(asking.terms, limit_names=asking.terms.limit_names[1:]))
+                asking.terms = replace(asking.terms, limit_names=self._terms.limit_names)
+                continue
+            if cut_at and not shown and tokens <= cut_at + _MISCOUNT * response.ran_out:
+                error = _cut_short(cut_at)
+                return Completion("", asking.outcome(missing=Missing.PROMPT_TOO_LONG, error=error))
+            if reply.outcome.missing is Missing.PROMPT_TOO_LONG and not was_prepared:
+                if response.out_of_context or not question.reasoning_tokens:
+                    return reply
+                if not (shown or cut_at):  # Reasoning that is not counted would now get further.
+                    asking.terms, cut_at = replace(asking.terms, reasons=True), tokens
+                    continue
             asking.terms = replace(asking.terms, reasons=asking.terms.reasons or shown)
             self._learn(asking.terms)
             # Keeping a sample only if it was short would favour short reasoning.
@@ -112,7 +140,7 @@ class Client:
 
     def _parameters(self, asking: _Asking) -> dict[str, Any]:
         question, terms = asking.question, asking.terms
-        parameters = {terms.limit_name: question.answer_tokens + asking.budget}
+        parameters = {terms.limit_names[0]: asking.limit}
         # A stop text could end the reasoning. It is applied to the answer afterwards in any case.
         stops = (
             {"stop": list(question.stops[:_MAX_STOPS])}
@@ -146,16 +174,18 @@ class Client:
         if not failure.blames_request or failure.is_blocked or failure.is_out_of_credit:
             return False
         question, terms = asking.question, asking.terms
-        optional = self._parameters(asking).keys() - {"model", *_LIMIT_NAMES}
+        optional = self._parameters(asking).keys() - {"model", *LIMIT_NAMES}
         optional |= {"stop_sequences"} if "stop" in optional else set()
         keywords = [
             keyword
             for keyword in set(schemas.NARROWING) - terms.dropped
             if schemas.without(question.schema, [keyword]) != question.schema
         ]
-        if failure.names([terms.limit_name]) and failure.is_unsupported and not asking.renamed:
-            (other,) = set(_LIMIT_NAMES) - {terms.limit_name}
-            asking.terms, asking.renamed = replace(terms, limit_name=other), True
+        refuses_limit = failure.names(terms.limit_names[:1]) and failure.is_unsupported
+        if refuses_limit and terms.limit_names[1:]:
+            asking.terms = replace(terms, limit_names=terms.limit_names[1:])
+        elif refuses_limit and asking.responses and not asking.budget:
+            raise UserError(_NO_LIMIT)
         elif refused := failure.names(keywords) or failure.names(optional)[:1]:
             names = {name.removesuffix("_sequences") for name in refused}
             asking.terms = replace(terms, dropped=terms.dropped | names)
@@ -175,12 +205,14 @@ class Client:
     def _learn(self, terms: _Terms) -> None:
         """Keep terms that have worked for all later requests. The budget depends on the prompt."""
         with self._lock:
+            if not (names := tuple(n for n in self._terms.limit_names if n in terms.limit_names)):
+                raise UserError(_NO_LIMIT)
             if new := sorted(terms.dropped - self._terms.dropped):
-                logger.warning("The server refuses %s, so it is left out.", " and ".join(new))
+                logger.warning("Leaving out what the server refuses: %s.", ", ".join(new))
             if terms.reasons and not self._terms.reasons:
                 logger.info("The model reasons, so its requests get tokens for that too.")
             self._terms = _Terms(
-                terms.limit_name,
+                names,
                 terms.dropped | self._terms.dropped,
                 terms.reasons or self._terms.reasons,
             )
@@ -199,20 +231,28 @@ class Client:
         question, finish = asking.question, response.finish_reason
         text = redact(self._markers.standardise(response.text or ""))
         reasoning, answer = split_reasoning(text, question.starts_in_reasoning)
-        is_whole = True
+        is_whole, shown = (
+            not _ended_early(response, asking.limit),
+            self._shows_reasoning(question, response),
+        )
         if answer is None or response.refusal:
             is_whole = response.refusal
-        elif self._shows_reasoning(question, response):
+        elif shown or asking.budget:
             share = _share_within_limit(response, reasoning, answer, question.answer_tokens)
-            is_whole = (share < 1 or not response.ran_out) and bool(answer.strip())
+            is_whole = (share < 1 or not response.ran_out) and bool(answer.strip() or not shown)
             if share < 1:
                 answer, finish = answer[: round(share * len(answer))], "length"
         for stop in question.stops if answer else ():
-            answer = (answer or "").partition(stop)[0]
+            answer, found, _ = (answer or "").partition(stop)
+            is_whole = is_whole or bool(found and not shown)
+        missing, error = None if is_whole else Missing.UNFINISHED_REASONING, None
+        if missing and _ended_early(response, asking.limit):
+            missing, error = Missing.PROMPT_TOO_LONG, _cut_short(response.output_tokens)
         return Completion(
             text if answer is None else reasoning + answer,
             asking.outcome(
-                missing=None if is_whole else Missing.UNFINISHED_REASONING,
+                missing=missing,
+                error=error,
                 finish_reason=finish,
                 refusal=response.refusal,
                 reasoning=redact(response.reasoning).strip() or None,
@@ -231,6 +271,26 @@ class Client:
             )
 
 
+def _ended_early(response: Response, limit: int) -> bool:
+    """Whether the server ran out of room before our limit, by a count that has the reasoning."""
+    tokens = response.output_tokens or 0
+    is_counted = len(response.reasoning) < tokens * _MOST_CHARS_PER_TOKEN
+    is_short = is_counted and tokens < 0.98 * limit - _MISCOUNT
+    return response.out_of_context or (response.ran_out and is_short)
+
+
+def _cut_short(tokens: int | None) -> str:
+    return f"the server cut the reply short{f' after {tokens} tokens' if tokens else ''}"
+
+
+def _ran_over(response: Response, limit: int) -> bool:
+    """Whether the text is longer than the limit. With no count, each word is a token or more."""
+    text = response.text or ""
+    tokens = response.output_tokens or len(text.split())
+    size = len(text.encode(errors="replace"))
+    return min(tokens, size) > 1.02 * limit + _MISCOUNT and not _is_too_short(text, tokens)
+
+
 def _is_too_short(text: str, tokens: int | None) -> bool:
     """Whether tokens were spent out of sight: each one that is shown is a byte or more."""
     return bool(tokens and len(text.encode(errors="replace")) < tokens / 2)
@@ -247,5 +307,5 @@ def _share_within_limit(response: Response, inline: str, answer: str, limit: int
         # The reasoning that is shown can be a summary of a much longer one.
         tokens = min(response.output_tokens * size / (size + thought), size / 1.5)
     else:
-        tokens = size / _BYTES_PER_TOKEN
+        tokens = min(size / _BYTES_PER_TOKEN, response.output_tokens or size)
     return min(1, limit / tokens) if tokens > 0 else 1

@@ -6,7 +6,8 @@ from typing import Any
 
 from harness_ext.backends.hosted.failures import Failure
 
-_RAN_OUT = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
+_OUT_OF_CONTEXT = {"model_length", "model_context_window_exceeded"}
+_RAN_OUT = {"length", "max_tokens", *_OUT_OF_CONTEXT}
 _FAILED = {
     "error",
     "network_error",
@@ -14,8 +15,10 @@ _FAILED = {
     "abort",
     "aborted",
     "schema_enforcement_failed",
+    "malformed_response",
 }
-_FILTERED = ("content_filter", "safety", "recitation", "sensitive", "prohibited_content")
+# Anthropic's "refusal" is a filter's stop. A model that declines says so in its text.
+_FILTERED = ("content_filter", "safety", "recitation", "sensitive", "prohibited_content", "refusal")
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,12 @@ class Response:
         return self.finish_reason in _RAN_OUT
 
     @property
+    def out_of_context(self) -> bool:
+        return self.finish_reason in _OUT_OF_CONTEXT
+
+    @property
     def failed(self) -> bool:
-        return self.finish_reason in _FAILED
+        return (self.finish_reason or "").lower() in _FAILED
 
     @property
     def was_filtered(self) -> bool:
@@ -78,12 +85,13 @@ class OpenAIDialect:
         )
         # LiteLLM turns a reason that it does not know into "stop".
         native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
-        finish = native if native in (*_FAILED, "refusal") else choice.get("finish_reason")
+        is_telling = str(native).lower() in _FAILED | _OUT_OF_CONTEXT
+        finish = native if is_telling else choice.get("finish_reason")
         return Response(
             text or message.get("refusal") or text,
             finish and str(finish),
             str(reasoning),
-            bool(message.get("refusal")) or finish == "refusal",
+            bool(message.get("refusal")),
             read,
             None if written is None else written + extra,
             max(stated, extra),
@@ -111,7 +119,7 @@ class AnthropicDialect(OpenAIDialect):
             text,
             body.get("stop_reason"),
             reasoning,
-            body.get("stop_reason") == "refusal",
+            False,
             _count(usage, "input_tokens"),
             _count(usage, "output_tokens"),
             _count(usage.get("output_tokens_details") or {}, "thinking_tokens") or 0,

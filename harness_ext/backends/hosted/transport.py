@@ -3,7 +3,9 @@
 import json
 import ssl
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
+from threading import Thread
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,6 +16,27 @@ from harness_ext.errors import UserError
 
 Send = Callable[[Mapping[str, Any]], Any]
 """Takes a request's body and gives the response's, or raises a `Failure`."""
+
+
+def with_deadline(send: Send, seconds: float) -> Send:
+    """The libraries' timeouts start again with each byte, and some servers send keep-alives."""
+
+    def send_in_time(body: Mapping[str, Any]) -> Any:
+        response = Future[Any]()
+
+        def work() -> None:
+            try:
+                response.set_result(send(body))
+            except BaseException as error:
+                response.set_exception(error)
+
+        Thread(target=work, daemon=True).start()
+        try:
+            return response.result(seconds)
+        except TimeoutError:
+            raise Failure(None, "timed out") from None
+
+    return send_in_time
 
 
 def sdk_transport(lm: Any, headers: Mapping[str, str], path: str) -> Send:
@@ -58,16 +81,43 @@ def sdk_transport(lm: Any, headers: Mapping[str, str], path: str) -> Send:
 
 def litellm_transport(lm: Any, arguments: Mapping[str, Any]) -> Send:
     def send(body: Mapping[str, Any]) -> Any:
+        originals: list[Any] = []
+
+        def keep(log: Mapping[str, Any]) -> None:
+            originals.extend(filter(None, [_original(log)]))
+
         try:
             # LiteLLM would drop a parameter without telling, and the signature would keep it.
-            response = lm._litellm.completion(**arguments, **body, drop_params=False, max_retries=0)
+            response = lm._litellm.completion(
+                **arguments, **body, drop_params=False, max_retries=0, logger_fn=keep
+            )
         except openai.APIError as error:
-            headers = getattr(error, "litellm_response_headers", None)
-            raise Failure(getattr(error, "status_code", None), error.message, headers) from None
-        return response.model_dump()
+            if not originals:
+                raise _litellm_failure(error) from None
+        return originals[-1] if originals else response.model_dump()
 
     lm._litellm.drop_params, lm._litellm.suppress_debug_info = False, True
     return send
+
+
+def _original(log: Mapping[str, Any]) -> Any:
+    """Give the service's own body if it has OpenAI's layout. LiteLLM's copy hides failures."""
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        body = json.loads(log["original_response"])
+        # LiteLLM can ask for a schema as a tool call, which it alone turns back into text.
+        if not (body["choices"][0].get("message") or {}).get("tool_calls"):
+            return body
+    return None
+
+
+def _litellm_failure(error: openai.APIError) -> Failure:
+    """Prefer the service's own response, which LiteLLM words anew and can give another status."""
+    cause: BaseException | None = error
+    while cause := cause and cause.__context__:
+        if isinstance(cause, openai.APIStatusError) and type(cause).__module__ == "openai":
+            return _failure(cause)
+    message, headers = error.message, getattr(error, "litellm_response_headers", None)
+    return Failure(getattr(error, "status_code", None), message.partition("Traceback")[0], headers)
 
 
 def _failure(error: openai.APIError) -> Failure:
