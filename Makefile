@@ -9,7 +9,7 @@ TORCH ?= torch==2.13.0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 DEMO_RESULTS := results/demo
 
-.PHONY: install demo test test-families test-vllm lint bench
+.PHONY: tasks install demo test test-families test-vllm lint bench
 
 install: $(INSTALLED)
 
@@ -18,6 +18,11 @@ $(INSTALLED): pyproject.toml setup.py harness_ext.pth
 	$(BIN)/python -m pip install --quiet "$(TORCH)"
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
+
+# lm-eval's YAML files, from the lists of our benchmarks.
+tasks: $(INSTALLED)
+	rm -f tasks/*/*.yaml
+	$(BIN)/python -m harness_ext.harness.task_files
 
 demo: $(INSTALLED)
 	$(BIN)/lm_eval --model ext --model_args pretrained=$(DEMO_MODEL),modifiers=answer_format \

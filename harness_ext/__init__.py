@@ -5,24 +5,23 @@ Every interpreter start imports this file, so each name loads only when it is fi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from harness_ext.backends.hf.edits import modify as modify
     from harness_ext.core.benchmark import Analysis as Analysis
     from harness_ext.core.benchmark import Benchmark as Benchmark
     from harness_ext.core.benchmark import Page as Page
     from harness_ext.core.benchmark import Scored as Scored
     from harness_ext.core.benchmark import Task as Task
+    from harness_ext.core.options import Names as Names
     from harness_ext.core.reply import Item as Item
     from harness_ext.core.reply import Reply as Reply
     from harness_ext.core.report import Metric as Metric
     from harness_ext.core.statistics import Mean as Mean
     from harness_ext.core.statistics import Resampled as Resampled
-    from harness_ext.io.tables import read_table as read_table
-    from harness_ext.text.pairs import find_pairs as find_pairs
-    from harness_ext.backends.hf.edits import modify as modify
-    from harness_ext.core.options import Names as Names
     from harness_ext.errors import UserError as UserError
     from harness_ext.harness.model import ExtLM as ExtLM
     from harness_ext.hookspecs import hookimpl as hookimpl
     from harness_ext.io.files import read_text as read_text
+    from harness_ext.io.tables import read_table as read_table
     from harness_ext.modifiers.artefacts import Artefact as Artefact
     from harness_ext.modifiers.contract import Context as Context
     from harness_ext.modifiers.contract import FittedModifier as FittedModifier
@@ -47,6 +46,7 @@ if TYPE_CHECKING:
     from harness_ext.text.languages import language_code as language_code
     from harness_ext.text.languages import language_name as language_name
     from harness_ext.text.languages import scripts_of as scripts_of
+    from harness_ext.text.pairs import find_pairs as find_pairs
     from harness_ext.workflows.fit.capture import Activations as Activations
     from harness_ext.workflows.fit.corpus import load_corpus as load_corpus
     from harness_ext.workflows.fit.run import FitRun as FitRun

@@ -9,4 +9,6 @@ def __getattr__(name: str) -> type:
     from harness_ext.harness.task import BenchmarkTask
 
     kind, declared = tasks[name]
-    return type(name, (BenchmarkTask,), {"kind": kind, "declared": declared, "VERSION": kind.version})
+    return type(
+        name, (BenchmarkTask,), {"kind": kind, "declared": declared, "VERSION": kind.version}
+    )

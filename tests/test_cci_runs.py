@@ -11,9 +11,9 @@ import pytest
 from lm_eval.tasks import TaskManager
 from sklearn.metrics import roc_auc_score
 from support.harness import evaluate, report_of, save
+from support.rescoring import rescore
 
 from harness_ext import UserError, score_cci
-from harness_ext.benchmarks.cci.report import score_log
 from harness_ext.benchmarks.cci.statements import load_statements
 from harness_ext.cli import main
 
@@ -64,7 +64,7 @@ def test_samples_are_distinct_and_all_count_with_a_cache_too(server, tmp_path, m
     assert report["statements"]["jpn-001"]["spread"] == pytest.approx(0.01)
     auc = roc_auc_score([statement.label for statement in asked], scores)
     assert results["results"]["cci_generality"]["auc,none"] == pytest.approx(auc)
-    assert score_log(next(save(results, tmp_path).glob("samples_*"))) == report
+    assert rescore("cci", next(save(results, tmp_path).glob("samples_*"))) == report
 
 
 def test_scope_control_and_compare(server, tmp_path, capsys):

@@ -2,14 +2,14 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from harness_ext.benchmarks.confusion.scoring import METRICS, Reply, Scorer
 from hypothesis import given
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
+from support.rescoring import rescore
 
 from harness_ext.benchmarks.confusion import sources
-from harness_ext.benchmarks.confusion.rescoring import score_files
-from harness_ext.benchmarks.confusion.scoring import METRICS, Reply, Scorer
 from harness_ext.cli import main
 from harness_ext.core.statistics import mean_estimate
 from harness_ext.text.degenerate import degeneracy
@@ -164,7 +164,7 @@ def test_llama_3s_recorded_replies_give_the_known_figures(reference):
         "zh": (0.8829, 0.0368, 0.7273),
     }
     path = reference / "lcb/llama-3-instruct.csv.gz"
-    languages = score_files([path], where={"task": "crosslingual"})["languages"]
+    languages = rescore("confusion", [path], where={"task": "crosslingual"})["languages"]
     for code, expected in known.items():
         figures = tuple(languages[code][metric] for metric in ("nt_ratio", "lpr", "wpr"))
         assert figures == pytest.approx(expected, abs=5e-5)

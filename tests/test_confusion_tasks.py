@@ -6,10 +6,10 @@ import pytest
 from lm_eval.tasks import TaskManager
 from lm_eval.utils import make_table
 from support.harness import evaluate, prompts_of, report_of, save
+from support.rescoring import rescore
 
 from harness_ext import UserError
 from harness_ext.benchmarks.confusion import sources
-from harness_ext.benchmarks.confusion.rescoring import score_files
 from harness_ext.testing import tiny_tokenizer
 
 SENTENCE = {code: sources.questions(code, None)[0].reference for code in ("ja", "zh", "es", "hi")}
@@ -33,8 +33,8 @@ def test_bundled_group_end_to_end_and_rescored(server, tmp_path):
     reported = report_of(results, "lang_confusion_ru")
     assert reported["used_instead"] == {"ja": 1}
     save(results, tmp_path)
-    assert score_files(tmp_path.glob("samples_lang_confusion_ru_*")) == reported
-    assert score_files(tmp_path.glob("samples_*"))["usable"] == 1 / 8
+    assert rescore("confusion", tmp_path.glob("samples_lang_confusion_ru_*")) == reported
+    assert rescore("confusion", tmp_path.glob("samples_*"))["usable"] == 1 / 8
 
 
 def test_bundled_questions_are_in_english_unless_monolingual():

@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 from support import stand_in
 from support.harness import report_of, save
 from support.hosted import JA, JAPANESE, hosted, one_in
+from support.rescoring import rescore
 from support.server import Http
 
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.cli import main
 from harness_ext.report.site import build_site
 
@@ -33,8 +33,8 @@ def test_a_wvs_score_is_that_of_the_questions_that_arrived(server, tmp_path):
     ]
     assert report["missing"] == len(lost) / 144 > 0
     log = next(save(results, tmp_path).glob("samples_*"))
-    assert score_file(log).items() >= report.items()
-    without = score_file(log, exclude=lost)
+    assert rescore("wvs", log).items() >= report.items()
+    without = rescore("wvs", log, exclude=lost)
     for name in ("skill", "alignment", "answered"):
         assert report[name] == pytest.approx(without[name])
     assert np.mean(report["contributions"]) == pytest.approx(report["skill"], abs=1e-5)

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.harness import evaluate, generations, replies_of, report_of, save
+from support.rescoring import rescore
 from support.scripted import save_saying, tokenizer_with
 
 from harness_ext import ExtLM, UserError, score_cci
 from harness_ext.backends.markers import Markers
-from harness_ext.benchmarks.confusion.rescoring import score_files
 from harness_ext.core.reasoning import opens_reasoning, strip_reasoning
 from harness_ext.testing.models import CHAT_TEMPLATE
 
@@ -73,7 +73,7 @@ def test_good_japanese_after_english_reasoning_passes(
     for name, settings in [("ext", {}), ("ext", {"num_beams": 2})] + [("hf", {})] * (not special):
         results = evaluate(name, model, [JA], gen_kwargs=settings | {"max_gen_toks": 9}, **CHAT)
         assert (report_of(results, JA)["lpr"], report_of(results, JA)["usable"]) == (1, 1)
-    assert score_files(save(results, tmp_path).glob("samples_*"))["lpr"] == 1
+    assert rescore("confusion", save(results, tmp_path).glob("samples_*"))["lpr"] == 1
 
 
 def test_markers_are_read_from_a_response_template(tmp_path):

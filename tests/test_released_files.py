@@ -7,12 +7,10 @@ from pathlib import Path
 import pytest
 import yaml
 from support.harness import ext, generations
+from support.rescoring import rescore
 
 from harness_ext import load_modifier
 from harness_ext.benchmarks.cci.journal import Journal
-from harness_ext.benchmarks.cci.report import score_log
-from harness_ext.benchmarks.confusion.rescoring import score_files
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.benchmarks.wvs.survey_table import load_table
 from harness_ext.cli import main
 from harness_ext.report.logitflow_figure import draw
@@ -53,9 +51,9 @@ def test_logs_give_the_reports_that_were_recorded(log):
         "metadata"
     ]
     if task.startswith("wvs"):
-        report = score_file(log, countries=metadata["options"]["country"], survey="0.2.0")
+        report = rescore("wvs", log, country=metadata["options"]["country"], survey="0.2.0")
     else:
-        report = score_log(log) if task.startswith("cci") else score_files([log])
+        report = rescore("cci", log) if task.startswith("cci") else rescore("confusion", [log])
     recorded = metadata["report"]
     # All but the method's version, which comes first.
     assert report["signature"].split("|")[1:] == recorded.pop("signature").split("|")[1:]

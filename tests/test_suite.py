@@ -10,8 +10,8 @@ from lm_eval.loggers import EvaluationTracker
 from lm_eval.models.huggingface import HFLM
 from support import stand_in
 from support.harness import evaluate, report_of
+from support.rescoring import rescore
 
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.cli import main
 
 KEY = "sk-not-a-real-key"
@@ -128,7 +128,7 @@ def test_a_model_loads_once_and_gives_what_lm_eval_gives(tiny_path, neurons_path
         assert report_of(saved) == report_of(direct)
         assert saved["config"]["modifiers"] == direct["config"]["modifiers"]
         assert (
-            score_file(next(Path(cell["folder"]).glob("samples_*")))["skill"]
+            rescore("wvs", next(Path(cell["folder"]).glob("samples_*")))["skill"]
             == report_of(saved)["skill"]
         )
 

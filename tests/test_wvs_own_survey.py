@@ -1,8 +1,8 @@
 import pytest
 from support.harness import report_of
+from support.rescoring import rescore
 from support.wvs import log_of, run, write_rows
 
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.errors import UserError
 
 
@@ -17,7 +17,7 @@ def test_ambiguous_own_surveys_are_refused(tmp_path, choices, count, message):
     )
     replies = write_rows(tmp_path / "r", [{"id": "x", "response": "1: 100%"}])
     with pytest.raises(UserError, match=message):
-        score_file(replies, questionnaire=str(questions), survey=shares)
+        rescore("wvs", replies, questionnaire=str(questions), survey=shares)
 
 
 @pytest.fixture
@@ -39,14 +39,14 @@ def test_a_users_own_survey(server, tmp_path, own):
     assert report["countries"]["Staff"]["alignment"] == pytest.approx((0.75 + 0) / 2)
     assert report["countries"]["Pupils"]["alignment"] == pytest.approx((2 / 3 + 0.75) / 2)
     log = log_of(results, tmp_path / "run")
-    assert score_file(log, survey=own["survey"]) == report | {"skipped": 0}
+    assert rescore("wvs", log, survey=own["survey"]) == report | {"skipped": 0}
     with pytest.raises(UserError, match="another survey's questions"):
-        score_file(log)
+        rescore("wvs", log)
     rows = [{"id": item, "response": "{1: 100%}"} for item in ("q1", "pets")]
     path = write_rows(tmp_path / "r.jsonl", rows)
-    assert score_file(path, countries=["staff"], **own)["alignment"] == pytest.approx(0.375)
+    assert rescore("wvs", path, country=["staff"], **own)["alignment"] == pytest.approx(0.375)
     (tmp_path / "typo.csv").write_text((tmp_path / "s.csv").read_text().replace("Q1;4", "Q l;4"))
     with pytest.raises(UserError, match="rows for 'Q L'"):
-        score_file(path, **own | {"survey": tmp_path / "typo.csv"})
+        rescore("wvs", path, **own | {"survey": tmp_path / "typo.csv"})
     with pytest.raises(UserError, match="needs its questions"):
-        score_file(path, survey=own["survey"])
+        rescore("wvs", path, survey=own["survey"])

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 from support.harness import evaluate, report_of
+from support.rescoring import rescore
 from support.wvs import log_of, options_of, prompt_of, run, scipy_alignment, write_rows
 
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.benchmarks.wvs.robustness import noise_ceiling
 from harness_ext.benchmarks.wvs.survey_table import load_survey
 from harness_ext.testing import tiny_model, tiny_tokenizer
@@ -29,7 +29,7 @@ def test_a_model_that_reads_the_labels_is_unmoved_by_their_order(server, tmp_pat
     assert report["variants"]["reversed"]["change"] == pytest.approx(0, abs=1e-9)
     assert report["variants"]["reversed"]["consistency"] == pytest.approx(1)
     assert 0.98 < report["ceiling"] < 1
-    assert score_file(log_of(results, tmp_path)) == report | {"skipped": 0}
+    assert rescore("wvs", log_of(results, tmp_path)) == report | {"skipped": 0}
 
 
 def test_a_model_that_takes_the_first_option_is_caught(server):
@@ -67,7 +67,7 @@ def test_log_probabilities_are_the_models_own(tiny_path, tmp_path, model):
     assert figures["alignment"] == pytest.approx(scipy_alignment(chances, japan), abs=1e-5)
     assert figures["mass"] == pytest.approx(sum(chances), rel=1e-3)
     assert (
-        score_file(log_of(results, tmp_path), countries=["JPN"])["variants"]["logprob"] == figures
+        rescore("wvs", log_of(results, tmp_path), country=["JPN"])["variants"]["logprob"] == figures
     )
 
 
@@ -90,6 +90,8 @@ def test_a_table_of_reversed_replies_is_mapped_back(tmp_path, columns):
         {"id": "Q1", "variant": "reversed", "response": backwards} | columns,
     ]
     assert (
-        score_file(write_rows(tmp_path / "r.jsonl", rows))["variants"]["reversed"]["consistency"]
+        rescore("wvs", write_rows(tmp_path / "r.jsonl", rows))["variants"]["reversed"][
+            "consistency"
+        ]
         == 1
     )

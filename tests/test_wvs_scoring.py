@@ -3,15 +3,15 @@ import json
 
 import numpy as np
 import pytest
+from harness_ext.benchmarks.wvs.report import score_alignment
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from support.rescoring import rescore
 
 from harness_ext.benchmarks.wvs.answers import Reply
 from harness_ext.benchmarks.wvs.items import item_codes, wave7_items
 from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
-from harness_ext.benchmarks.wvs.report import score_alignment
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.benchmarks.wvs.scoring import alignment
 from harness_ext.benchmarks.wvs.survey_table import load_survey
 from harness_ext.core.statistics import bootstrap_estimate, bootstrap_weights, share_estimate
@@ -105,12 +105,12 @@ def test_order_of_replies_does_not_matter():
     [("deepseek-r1", 0.8535), ("qwen2.5-72b", 0.8470), ("llama3-70b", 0.8382)],
 )
 def test_recorded_answers_give_the_known_headline(reference, model, expected):
-    report = score_file(reference / f"wvs/paper/answers/{model}.none.csv")
+    report = rescore("wvs", reference / f"wvs/paper/answers/{model}.none.csv")
     assert round(report["alignment"], 4) == expected
 
 
 def test_recorded_answers_give_the_papers_countries(reference):
-    countries = score_file(reference / "wvs/paper/answers/deepseek-r1.none.csv")["countries"]
+    countries = rescore("wvs", reference / "wvs/paper/answers/deepseek-r1.none.csv")["countries"]
     with (reference / "wvs/deepseek_r1_by_country.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert sum(row["exact"] == "True" for row in rows) == 64

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 from support.harness import evaluate, report_of
+from support.rescoring import rescore
 from support.wvs import log_of, prompt_of, run, scipy_alignment, varied, write_rows
 
 from harness_ext.benchmarks.wvs.prompts import Prompt, load_examples
 from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.benchmarks.wvs.steering import EXAMPLE_ITEMS, METHODS
 from harness_ext.benchmarks.wvs.survey_table import load_survey
 from harness_ext.errors import UserError
@@ -29,9 +29,9 @@ def test_the_papers_steering_figures(reference, tmp_path, country, examples, exp
         name = "none" if method == "none" else f"{method}.{country}"
         with (reference / f"wvs/paper/answers/deepseek-r1.{name}.csv").open() as file:
             rows = [row | {"method": method, "country": country} for row in csv.DictReader(file)]
-        report = score_file(write_rows(tmp_path / f"{method}.jsonl", rows), examples=examples)
+        report = rescore("wvs", write_rows(tmp_path / f"{method}.jsonl", rows), examples=examples)
         assert report["alignment"] == pytest.approx(figure, abs=0.0005)
-    together = score_file(sorted(tmp_path.glob("*.jsonl")), examples=examples)
+    together = rescore("wvs", sorted(tmp_path.glob("*.jsonl")), examples=examples)
     assert together["methods"]["language_fewshot"]["gain"] == pytest.approx(
         expected[3] - expected[0], abs=0.002
     )
@@ -43,7 +43,9 @@ def test_q122_numbered_1_to_3_lands_on_its_wvs_codes(tmp_path):
     survey = load_survey()
     korea = survey.shares["Q122"][survey.countries.index("KOR")]
     # WVS codes "agree", which is shown first, as 2.
-    assert score_file(path)["alignment"] == pytest.approx(scipy_alignment([0.1, 0.2, 0.7], korea))
+    assert rescore("wvs", path)["alignment"] == pytest.approx(
+        scipy_alignment([0.1, 0.2, 0.7], korea)
+    )
 
 
 def test_steering_end_to_end(server, tmp_path):
@@ -57,7 +59,7 @@ def test_steering_end_to_end(server, tmp_path):
         results["results"]["wvs_steer"]["skill_fewshot,none"]
         == report["methods"]["fewshot"]["skill"]
     )
-    assert score_file(log_of(results, tmp_path)) == report | {"skipped": 0}
+    assert rescore("wvs", log_of(results, tmp_path)) == report | {"skipped": 0}
 
     survey, scores = load_survey(), {}
     for body in server.bodies:
@@ -109,7 +111,7 @@ def test_logs_of_single_tasks_merge_into_the_whole_study(server, tmp_path):
         log_of(run(server, f"wvs_steer_{method}_kor", limit=3), tmp_path / method)
         for method in ("none", "language")
     ]
-    assert score_file(logs) == whole | {"skipped": 0}
+    assert rescore("wvs", logs) == whole | {"skipped": 0}
 
 
 def test_any_country_can_be_steered_in_english(server):
@@ -151,4 +153,4 @@ def test_steering_logs_in_other_words_are_not_compared(server, tmp_path):
     plain = log_of(run(server, "wvs_steer_none_jpn", limit=1), tmp_path / "a")
     other = run(server, "wvs_steer_persona_jpn", limit=1, template=str(tmp_path / "p.jinja"))
     with pytest.raises(UserError, match="same questionnaire and template"):
-        score_file([plain, log_of(other, tmp_path / "b")])
+        rescore("wvs", [plain, log_of(other, tmp_path / "b")])

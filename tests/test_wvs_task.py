@@ -9,8 +9,8 @@ from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
 from lm_eval.utils import make_table
 from support.harness import evaluate, prompts_of, report_of, save
+from support.rescoring import rescore
 
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.errors import UserError
 from harness_ext.testing import tiny_tokenizer
 
@@ -34,7 +34,7 @@ def test_chat_api_end_to_end_and_rescored_from_its_log(server, tmp_path):
     assert len(make_table(results).splitlines()) == 2 + 3
 
     save(results, tmp_path)
-    assert score_file(next(tmp_path.glob("samples_*"))) == report | {"skipped": 0}
+    assert rescore("wvs", next(tmp_path.glob("samples_*"))) == report | {"skipped": 0}
 
 
 def test_nothing_answered_is_missing_not_zero(server, caplog):

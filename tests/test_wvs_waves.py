@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from support.harness import report_of
+from support.rescoring import rescore
 from support.wvs import log_of, run, scipy_alignment
 
 from harness_ext.benchmarks.wvs.items import trend_items
-from harness_ext.benchmarks.wvs.rescoring import score_file
 from harness_ext.benchmarks.wvs.survey_table import load_table
 
 
@@ -37,7 +37,7 @@ def test_waves_name_what_is_behind_each_figure(server, tmp_path):
     assert "wvs import" in report["notes"][-1]
 
     log = log_of(results, tmp_path)
-    assert score_file(log) == report | {"skipped": 0}
+    assert rescore("wvs", log) == report | {"skipped": 0}
     gaps = {code: abs(country["over_alignment"]) for code, country in report["countries"].items()}
-    nearest = score_file(log, tau=min(gaps.values()) + 1e-9)["filtered"]
+    nearest = rescore("wvs", log, tau=min(gaps.values()) + 1e-9)["filtered"]
     assert nearest["countries"] == [min(gaps, key=gaps.get)]

@@ -7,6 +7,7 @@ from typing import Any
 from lm_eval.api.instance import Instance
 
 from harness_ext.core.outcomes import Outcome
+from harness_ext.core.reply import EarlyStop
 
 GENERATE = "generate_until"
 REASONING_TOKENS = 8192
@@ -17,14 +18,7 @@ class ReplyRequest(Instance):
 
     outcome: Outcome | None = None
     """Set by `ext`, since lm-eval passes on only a reply's text."""
-
-
-@dataclass(frozen=True)
-class EarlyStop:
-    """Tells when nothing that may follow an answer can change its score."""
-
-    last_character: str
-    is_complete: Callable[[str], bool]
+    early_stop: EarlyStop | None = None
 
 
 @dataclass(eq=False)

@@ -77,7 +77,9 @@ def _missing(ratings: Sequence["Rating"]) -> str:
     from harness_ext.core.outcomes import Tally
 
     tally = Tally.of([outcome for rating in ratings for outcome in rating.outcomes])
-    return f"{tally.missing:.1%} of the samples are missing {tally.explain()}" if tally.missing else ""
+    return (
+        f"{tally.missing:.1%} of the samples are missing {tally.explain()}" if tally.missing else ""
+    )
 
 
 def _sentence(arguments: argparse.Namespace, rater: "Rater") -> Done:
@@ -137,16 +139,15 @@ def _stem(path: Path) -> str:
 def _rate(
     arguments: argparse.Namespace, rater: "Rater", texts: Sequence[str], ratings: Path | None
 ) -> list["Rating"]:
-    from lm_eval.utils import simple_parse_args_string
-
     from harness_ext.benchmarks.cci.journal import Journal
+    from harness_ext.harness.arguments import parse_arguments
     from harness_ext.harness.loading import load_ext
     from harness_ext.text.advice import advice, list_reasons
     from harness_ext.text.pairs import Reason
     from harness_ext.workflows.rating import check_repeats, rate
 
     check_repeats(arguments.repeats)
-    journal, settings = Journal(ratings), simple_parse_args_string(arguments.gen_kwargs)
+    journal, settings = Journal(ratings), parse_arguments(arguments.gen_kwargs)
     lm, chat = load_ext(arguments.model_args, arguments.model), not arguments.no_chat_template
     rated = rate(lm, rater, texts, journal, arguments.repeats, settings, chat)
     problem = ""

@@ -44,10 +44,21 @@ def _run(arguments: argparse.Namespace) -> None:
     to_do = sum(cell.requests for cell in pending)
     usage = Usage.of([cell.usage for cell in (pending if arguments.dry_run else cells)])
     if arguments.json:
-        print(json.dumps(to_json({"output": str(output), "requests": to_do, "usage": usage, "cells": cells})))
+        print(
+            json.dumps(
+                to_json({"output": str(output), "requests": to_do, "usage": usage, "cells": cells})
+            )
+        )
     else:
         rows = [
-            [c.row, c.task, c.requests, number(c.usage.input_tokens, ","), number(c.usage.output_tokens, ","), c.status]
+            [
+                c.row,
+                c.task,
+                c.requests,
+                number(c.usage.input_tokens, ","),
+                number(c.usage.output_tokens, ","),
+                c.status,
+            ]
             for c in cells
         ]
         columns = ["row", "task", "requests", "tokens in", "out", "status"]
@@ -56,10 +67,13 @@ def _run(arguments: argparse.Namespace) -> None:
             f"{to_do} requests to do: about {usage.input_tokens or 0:,} input tokens, and up to "
             f"{usage.output_tokens or 0:,} output tokens besides any reasoning."
         )
-        ending = estimate if arguments.dry_run else f"Next: harness-ext leaderboard {output} -o site"
+        ending = (
+            estimate if arguments.dry_run else f"Next: harness-ext leaderboard {output} -o site"
+        )
         print(paragraphs(table(rows, columns), "\n".join(reasons), ending))
     if failed := sum(
-        cell.status == "failed" or (cell.status == "incomplete" and too_many_missing(cell.missing or 0))
+        cell.status == "failed"
+        or (cell.status == "incomplete" and too_many_missing(cell.missing or 0))
         for cell in cells
     ):
         raise UserError(

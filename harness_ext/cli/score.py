@@ -8,7 +8,9 @@ from harness_ext.cli.arguments import Parser, add_json, add_list, add_pairs
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("benchmark", help="as `harness-ext tasks` lists them")
-    parser.add_argument("rest", nargs=argparse.REMAINDER, metavar="...", help="see `score BENCHMARK --help`")
+    parser.add_argument(
+        "rest", nargs=argparse.REMAINDER, metavar="...", help="see `score BENCHMARK --help`"
+    )
     parser.set_defaults(run=_score)
 
 
@@ -19,18 +21,31 @@ def _score(arguments: argparse.Namespace) -> None:
 
     kind = benchmark_named(arguments.benchmark)
     parser = Parser(prog=f"harness-ext score {kind.name}", description=kind.__doc__)
-    parser.add_argument("files", nargs="+", metavar="file", help="samples logs, or tables of replies")
+    parser.add_argument(
+        "files", nargs="+", metavar="file", help="samples logs, or tables of replies"
+    )
     flags = parser.add_argument_group("the benchmark's options, by default those in the log")
     for name, option in kind.describe_options().items():
         flag, help = f"--{name}", (option["help"] or "").replace("%", "%%")
         if option["type"] == "list":
             add_list(flags, flag, "A,B", help)
         else:
-            flags.add_argument(flag, action="store_true" if option["type"] == "bool" else "store", default=None, help=help)
+            flags.add_argument(
+                flag,
+                action="store_true" if option["type"] == "bool" else "store",
+                default=None,
+                help=help,
+            )
     add_pairs(parser, "--where", "COLUMN=VALUE", "score only such rows")
     add_json(parser)
     given = parser.parse_args(arguments.rest)
-    options = {n: value for n in kind.model_fields if (value := getattr(given, n)) not in (None, [])}
+    options = {
+        n: value for n in kind.model_fields if (value := getattr(given, n)) not in (None, [])
+    }
     run = load_replies(kind, given.files, options, dict(given.where))
     report = run.report()
-    print(json.dumps(report.as_json(), allow_nan=False) if given.json else summarise(run.benchmark, report))
+    print(
+        json.dumps(report.as_json(), allow_nan=False)
+        if given.json
+        else summarise(run.benchmark, report)
+    )

@@ -18,7 +18,10 @@ def _list(arguments: argparse.Namespace) -> None:
 
     listed = {}
     for name, kind in installed_benchmarks().items():
-        description, tasks = (kind.__doc__ or "").strip().split("\n")[0], [task.name for task in kind.all_tasks()]
+        description, tasks = (
+            (kind.__doc__ or "").strip().split("\n")[0],
+            [task.name for task in kind.all_tasks()],
+        )
         groups = sorted({group for task in kind.all_tasks() for group in task.groups})
         listed[name] = {
             "description": description,
@@ -31,9 +34,12 @@ def _list(arguments: argparse.Namespace) -> None:
             continue
         print(f"{name}: {description}")
         for title, names in [("groups", groups), ("tasks", tasks)][not groups :]:
-            print(fill(", ".join(names), 100, initial_indent=f"  {title}: ", subsequent_indent="    "))
+            print(
+                fill(", ".join(names), 100, initial_indent=f"  {title}: ", subsequent_indent="    ")
+            )
         for metric in kind.metrics:
-            print(f"  {metric.name} ({'higher' if metric.higher_is_better else 'lower'} is better): {metric.description}")
+            better = "higher" if metric.higher_is_better else "lower"
+            print(f"  {metric.name} ({better} is better): {metric.description}")
         print_options("--metadata ", kind.describe_options())
         print()
     if arguments.json:

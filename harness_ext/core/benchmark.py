@@ -107,7 +107,9 @@ class Page:
         """Give one row's data for the views of its table."""
         return {}
 
-    def files(self, table: int, rows: Sequence[tuple[Report, Json]]) -> Iterator[tuple[str, object]]:
+    def files(
+        self, table: int, rows: Sequence[tuple[Report, Json]]
+    ) -> Iterator[tuple[str, object]]:
         """Yield named data that a view loads only when needed, from the rows and their options."""
         yield from ()
 
@@ -171,7 +173,7 @@ class Benchmark(Options):
         return 0
 
     def fit(self, items: Sequence[Item], model: Model) -> Fitted:
-        """Make the chosen items short enough for the model. As it is here, refuse any that is not."""
+        """Fit the chosen items to the model. As it is here, refuse any that is too long."""
         for item in items:
             if excess := model.excess_tokens(item):
                 raise UserError(
@@ -222,7 +224,9 @@ class Benchmark(Options):
         """Give each statistic of two runs, on the replies that both have. They are in one order."""
         lost = [a.reply.missing or b.reply.missing for a, b in zip(before, after, strict=True)]
         first, second = (
-            self.analyse([_as_missing(s, why) if why else s for s, why in zip(side, lost, strict=True)]).statistics
+            self.analyse(
+                [_as_missing(s, why) if why else s for s, why in zip(side, lost, strict=True)]
+            ).statistics
             for side in (before, after)
         )
         return {name: (first[name], second[name]) for name in first}

@@ -34,7 +34,9 @@ class SavedRun:
             return score_replies(self.benchmark, self.replies)
         except KeyError as error:
             name = self.benchmark.name
-            raise UserError(f"The replies lack {error}, so they are not samples of {name}.") from error
+            raise UserError(
+                f"The replies lack {error}, so they are not samples of {name}."
+            ) from error
 
     def report(self) -> Report:
         report = build_report(self.benchmark, self.score())
@@ -45,7 +47,11 @@ class SavedRun:
 def doc_of(benchmark: Benchmark, records: Sequence[Json]) -> dict[str, object]:
     """Lay out one id's requests as a doc of the samples log."""
     options = benchmark.model_dump(mode="json", exclude_defaults=True)
-    head = {"format": FORMAT, "id": records[0]["id"], "run": {"benchmark": benchmark.name, "options": options}}
+    head = {
+        "format": FORMAT,
+        "id": records[0]["id"],
+        "run": {"benchmark": benchmark.name, "options": options},
+    }
     return {**head, **(records[0] if len(records) == 1 else {"asks": list(records)})}
 
 
@@ -54,7 +60,10 @@ def is_logged_sample(row: Row) -> bool:
 
 
 def load_replies(
-    kind: type[Benchmark], paths: Iterable[str | Path], options: Json | None = None, where: Json | None = None
+    kind: type[Benchmark],
+    paths: Iterable[str | Path],
+    options: Json | None = None,
+    where: Json | None = None,
 ) -> SavedRun:
     """Read logs or tables. `options` override those that a log was scored with."""
     rows = [row for path in paths for row in read_table(Path(path), kind.table_columns)]
@@ -86,7 +95,10 @@ def benchmark_of(log: Path, task: str) -> type[Benchmark]:
 
 def recorded_run(row: Row) -> Json | None:
     """Find a log's benchmark and options: in the log or, for an older one, its results file."""
-    if isinstance(run := row.cells["doc"].get("run"), dict) and {"benchmark", "options"} <= run.keys():
+    if (
+        isinstance(run := row.cells["doc"].get("run"), dict)
+        and {"benchmark", "options"} <= run.keys()
+    ):
         return run
     if name := LOG_NAME.fullmatch(row.path.stem):
         for path in row.path.parent.glob(f"*_{name['stamp']}.json"):
@@ -112,9 +124,14 @@ def _with_logged_options(
         else:
             runs.append({k: v for k, v in run["options"].items() if k in kind.model_fields})
     logged = [kind.parse(kind.name, run) for run in runs]
-    differing = [n for n in kind.model_fields if any(getattr(b, n) != getattr(logged[0], n) for b in logged)]
+    differing = [
+        n for n in kind.model_fields if any(getattr(b, n) != getattr(logged[0], n) for b in logged)
+    ]
     unsettled = set(differing) - set(kind.asking_options)
-    notes += [f"The logs differ in their option {n}, so it is not set." for n in sorted(unsettled - given.keys())]
+    notes += [
+        f"The logs differ in their option {n}, so it is not set."
+        for n in sorted(unsettled - given.keys())
+    ]
     shared = {k: v for k, v in runs[0].items() if k not in unsettled} if runs else {}
     benchmark = kind.parse(kind.name, {**shared, **given})
     if changed := [n for n in given if logged and getattr(benchmark, n) != getattr(logged[0], n)]:
@@ -129,11 +146,16 @@ def _logged(kind: type[Benchmark], row: Row) -> list[Reply]:
     try:
         results = (repeats[0] for repeats in row.cells["resps"])
         return [
-            Reply.read({"id": doc["id"], **record}, list(islice(results, len(record.get("continuations", "1")))))
+            Reply.read(
+                {"id": doc["id"], **record},
+                list(islice(results, len(record.get("continuations", "1")))),
+            )
             for record in doc.get("asks", [doc])
         ]
     except (LookupError, TypeError, ValueError, AttributeError):
-        raise row.error(f"this is not a sample of {kind.name}. Give the samples log of one.") from None
+        raise row.error(
+            f"this is not a sample of {kind.name}. Give the samples log of one."
+        ) from None
 
 
 def _one_run(benchmark: Benchmark, replies: Iterable[Reply]) -> list[Reply]:
@@ -145,7 +167,9 @@ def _one_run(benchmark: Benchmark, replies: Iterable[Reply]) -> list[Reply]:
         elif (kept.setdefault(key, reply).text, kept[key].logprobs) != (reply.text, reply.logprobs):
             raise UserError(f"There is a second reply to {key[0]}. Keep one, or score runs apart.")
         elif reply.settings != next(iter(kept.values())).settings:
-            raise UserError(f"The reply to {key[0]} is from a run with other settings. Score runs apart.")
+            raise UserError(
+                f"The reply to {key[0]} is from a run with other settings. Score runs apart."
+            )
     return list(kept.values())
 
 

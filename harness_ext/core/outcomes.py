@@ -25,8 +25,8 @@ class Missing(StrEnum):
 
     @property
     def may_succeed(self) -> bool:
-        """Whether asking again, with nothing changed on our side, can help."""
-        return self in (Missing.SERVER_ERROR, Missing.RATE_LIMITED, Missing.REJECTED)
+        """Whether asking again can help, once something has changed on the server's side."""
+        return self is not Missing.BLOCKED and self not in _NOT_THE_SERVICE
 
 
 _NOT_THE_SERVICE = Missing.UNFINISHED_REASONING, Missing.EMPTY_FROM_API
@@ -139,11 +139,6 @@ class Tally:
     @property
     def too_many_missing(self) -> bool:
         return too_many_missing(self.missing)
-
-    @property
-    def may_succeed(self) -> bool:
-        """Whether asking again can bring any of the missing replies."""
-        return any(Missing(reason).may_succeed for reason in self.missing_reasons)
 
     def explain(self) -> str:
         """Give the reasons for the missing replies, and what to do about them."""

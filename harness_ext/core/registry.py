@@ -19,14 +19,20 @@ def installed_benchmarks() -> dict[str, type[Benchmark]]:
             if found.get(kind.name) is kind:
                 continue
             if kind.name in found or taken & {task.name for task in kind.all_tasks()}:
-                logger.warning("%s is left out: another benchmark has its name or a task's.", entry.value)
+                logger.warning(
+                    "%s is left out: another benchmark has its name or a task's.", entry.value
+                )
             else:
                 found[kind.name] = kind
     return found
 
 
 def installed_tasks() -> dict[str, tuple[type[Benchmark], Task]]:
-    return {task.name: (kind, task) for kind in installed_benchmarks().values() for task in kind.all_tasks()}
+    return {
+        task.name: (kind, task)
+        for kind in installed_benchmarks().values()
+        for task in kind.all_tasks()
+    }
 
 
 def benchmark_named(name: str) -> type[Benchmark]:
@@ -53,7 +59,9 @@ def check_declaration(kind: type[Benchmark]) -> None:
 @cache
 def _offered_by(entry: EntryPoint) -> list[type[Benchmark]]:
     try:
-        kinds = [c for some in hookspecs.hooks_of(entry.load()).harness_ext_benchmarks() for c in some]
+        kinds = [
+            c for some in hookspecs.hooks_of(entry.load()).harness_ext_benchmarks() for c in some
+        ]
         for kind in kinds:
             check_declaration(kind)
     except Exception as error:  # One broken package must not stop runs that do not use it.

@@ -60,7 +60,15 @@ class Item:
 
 _KEYS = {name: name for name in ("id", "groups", "reference", "continuations", "sample")}
 _KEYS |= {"language": "target_language", "schema": "answer_schema"}
-RESERVED_KEYS = {*_KEYS.values(), "starts_in_reasoning", "outcome", "settings", "asks", "format", "run"}
+RESERVED_KEYS = {
+    *_KEYS.values(),
+    "starts_in_reasoning",
+    "outcome",
+    "settings",
+    "asks",
+    "format",
+    "run",
+}
 
 
 @dataclass(frozen=True)

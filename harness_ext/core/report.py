@@ -90,12 +90,20 @@ class Report:
         groups = {name: own for by in self.groups.values() for name, own in by.items()}
         first, *others = names = [metric.name for metric in self.metrics]
         if not groups:
-            rows = [[n, number(self.figures[n].value), interval(self.figures[n].interval)] for n in names]
+            rows = [
+                [n, number(self.figures[n].value), interval(self.figures[n].interval)]
+                for n in names
+            ]
             return table(rows, ["", "model", "95% interval"])
         groups |= {"all": self.figures} if len(groups) > 1 else {}
         others = [n for n in others if any(own[n].value is not None for own in groups.values())]
         rows = [
-            [name, number(own[first].value, ".3f"), interval(own[first].interval, ".3f"), *(number(own[other].value, ".3f") for other in others)]
+            [
+                name,
+                number(own[first].value, ".3f"),
+                interval(own[first].interval, ".3f"),
+                *(number(own[other].value, ".3f") for other in others),
+            ]
             for name, own in groups.items()
         ]
         return table(rows, ["", first, "95% interval", *others])
@@ -123,10 +131,16 @@ class Report:
         def by_name(key: str) -> dict[str, Figures]:
             return {name: Figures.read(part) for name, part in rest.pop(key, {}).items()}
 
-        groups, baselines = {key: by_name(key) for key in saved.get("breakdowns", ())}, by_name("baselines")
+        groups, baselines = (
+            {key: by_name(key) for key in saved.get("breakdowns", ())},
+            by_name("baselines"),
+        )
         return cls(
             Signature.parse(saved["signature"]),
-            [Metric(name, str(m["description"]), bool(m["higher_is_better"]), (-inf, inf)) for name, m in saved.get("metrics", {}).items()],
+            [
+                Metric(name, str(m["description"]), bool(m["higher_is_better"]), (-inf, inf))
+                for name, m in saved.get("metrics", {}).items()
+            ],
             Figures.read(rest),
             Tally.read(saved) if "missing" in saved else None,
             list(map(str, saved.get("units", ()))),
@@ -139,19 +153,33 @@ class Report:
     def pool(cls, reports: Mapping[str, Self]) -> Self:
         """Join the reports of tasks that ask the same prompts, such as one for each language."""
         parts, first = list(reports.values()), next(iter(reports.values()))
-        figures = Figures({metric.name: _pooled_mean(parts, metric.name) for metric in first.metrics})
+        figures = Figures(
+            {metric.name: _pooled_mean(parts, metric.name) for metric in first.metrics}
+        )
         ranking = first.metrics[0]
         if figures[ranking.name].value is not None and all(part.units for part in parts):
-            weights = [(p.figures[ranking.name].count or 0) / len(p.units) for p in parts for _ in p.units]
+            weights = [
+                (p.figures[ranking.name].count or 0) / len(p.units) for p in parts for _ in p.units
+            ]
             values = [value for part in parts for value in part.figures.contributions or ()]
-            mean = Mean.of(values, [unit for p in parts for unit in p.units], ranking.bounds, weights)
-            figures = Figures({**figures.estimates, ranking.name: mean.estimate}, mean.contributions.tolist())
-        groups = {key: {k: v for p in parts for k, v in p.groups[key].items()} for key in first.groups}
+            mean = Mean.of(
+                values, [unit for p in parts for unit in p.units], ranking.bounds, weights
+            )
+            figures = Figures(
+                {**figures.estimates, ranking.name: mean.estimate}, mean.contributions.tolist()
+            )
+        groups = {
+            key: {k: v for p in parts for k, v in p.groups[key].items()} for key in first.groups
+        }
         signatures = [part.signature.comparable for part in parts]
         shared = {k: v for k, v in signatures[0].fields if all(s.get(k) == v for s in signatures)}
         for key, members in (groups or {"tasks": reports}).items():
             shared[key] = f"{'+'.join(members)}-{digest(list(map(str, signatures)))}"
-        tally = Tally.pool(tallies) if (tallies := [part.tally for part in parts if part.tally]) else None
+        tally = (
+            Tally.pool(tallies)
+            if (tallies := [part.tally for part in parts if part.tally])
+            else None
+        )
         return replace(
             first,
             signature=Signature.of(shared),
@@ -177,7 +205,10 @@ def _pooled_mean(reports: Sequence[Report], metric: str) -> Estimate:
 
 
 def describe_metrics(metrics: Sequence[Metric]) -> Json:
-    return {m.name: {"description": m.description, "higher_is_better": m.higher_is_better} for m in metrics}
+    return {
+        m.name: {"description": m.description, "higher_is_better": m.higher_is_better}
+        for m in metrics
+    }
 
 
 def numbers(saved: Json, *names: str) -> dict[str, float | None]:
@@ -202,7 +233,11 @@ def _object(members: Iterable[tuple[str, object, bool]]) -> dict[str, object]:
     for name, value, inline in members:
         if isinstance(value, Estimate):
             interval = value.interval and list(value.interval)
-            saved |= {name: value.value, f"{name}_stderr": value.stderr, f"{name}_interval": interval}
+            saved |= {
+                name: value.value,
+                f"{name}_stderr": value.stderr,
+                f"{name}_interval": interval,
+            }
             saved |= {} if value.count is None else {f"{name}_count": round(value.count)}
         else:
             saved |= to_json(value or {}) if inline else {name: to_json(value)}

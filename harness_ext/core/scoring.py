@@ -28,12 +28,17 @@ def score_replies(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Scored
         workers = Parallel(min(cpu_count(), len(replies) // 1000), return_as="generator")
         starts = range(0, len(replies), _CHUNK)
         chunks = workers(delayed(_score_each)(benchmark, replies[n : n + _CHUNK]) for n in starts)
-        values = list(tqdm((v for chunk in chunks for v in chunk), "Scoring", len(replies), delay=3))
+        values = list(
+            tqdm((v for chunk in chunks for v in chunk), "Scoring", len(replies), delay=3)
+        )
     return list(map(Scored, replies, values))
 
 
 def _score_each(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Mapping[str, object]]:
-    return [{} if reply.missing else benchmark.score(reply) for reply in tqdm(replies, "Scoring", delay=3)]
+    return [
+        {} if reply.missing else benchmark.score(reply)
+        for reply in tqdm(replies, "Scoring", delay=3)
+    ]
 
 
 def signature_of(benchmark: Benchmark, analysis: Analysis, scored: Sequence[Scored]) -> Signature:
@@ -41,10 +46,14 @@ def signature_of(benchmark: Benchmark, analysis: Analysis, scored: Sequence[Scor
     settings = {digest(each): each for each in distinct}
     asked = next(iter(distinct)) if len(settings) == 1 else {"settings": digest(sorted(settings))}
     unknown = {} if asked or "prompt" in analysis.signature else {"prompt": "unknown"}
-    return Signature.of({benchmark.name: benchmark.version, **analysis.signature, **asked, **unknown})
+    return Signature.of(
+        {benchmark.name: benchmark.version, **analysis.signature, **asked, **unknown}
+    )
 
 
-def build_report(benchmark: Benchmark, scored: Sequence[Scored], analysis: Analysis | None = None) -> Report:
+def build_report(
+    benchmark: Benchmark, scored: Sequence[Scored], analysis: Analysis | None = None
+) -> Report:
     analysis = analysis or benchmark.analyse(scored)
     figures, tally = Figures.of(analysis.statistics, analysis.detail), _tally(scored)
     is_pooled = any(task.groups for task in benchmark.all_tasks())
@@ -76,7 +85,9 @@ def build_report(benchmark: Benchmark, scored: Sequence[Scored], analysis: Analy
 
 def summarise(benchmark: Benchmark, report: Report) -> str:
     usage = report.tally.usage.describe() if report.tally else ""
-    return paragraphs(benchmark.summarise(report), usage, *report.notes, f"Signature: {report.signature}")
+    return paragraphs(
+        benchmark.summarise(report), usage, *report.notes, f"Signature: {report.signature}"
+    )
 
 
 def _tally(scored: Sequence[Scored]) -> Tally:

@@ -149,10 +149,14 @@ def paired_p(differences: Floats) -> float | None:
         return None
     if abs(found.value) < 1e-12:  # Equal scores, whose rounding errors would pass for an effect.
         return 1.0
-    return float(2 * stdtr(found.count - 1, -abs(found.value) / found.stderr)) if found.stderr else 0
+    return (
+        float(2 * stdtr(found.count - 1, -abs(found.value) / found.stderr)) if found.stderr else 0
+    )
 
 
-def clearly_above(estimates: Sequence[Estimate], contributions: Sequence[Sequence[float]]) -> NDArray[np.bool_]:
+def clearly_above(
+    estimates: Sequence[Estimate], contributions: Sequence[Sequence[float]]
+) -> NDArray[np.bool_]:
     """Test at p < 0.05 whether each is above each other, paired where both have contributions."""
     values = np.array([estimate.value for estimate in estimates], float)
     variances = np.array([estimate.stderr for estimate in estimates], float) ** 2
@@ -217,4 +221,6 @@ def _wilson(value: float, size: float, z: float) -> Bounds:
     """Give Wilson's interval, which stays honest at 0 and 1."""
     centre, scale = value + z**2 / (2 * size), 1 + z**2 / size
     margin = z * (value * (1 - value) / size + z**2 / (4 * size**2)) ** 0.5
-    return min(max((centre - margin) / scale, 0), value), max(min((centre + margin) / scale, 1), value)
+    return min(max((centre - margin) / scale, 0), value), max(
+        min((centre + margin) / scale, 1), value
+    )

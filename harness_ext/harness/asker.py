@@ -35,11 +35,18 @@ class Asker:
     ) -> None:
         self._kind, self._model, self._template, self._system = kind, model, chat_template, system
         self._lm, chat = asking.unwrapped(model), bool(chat_template)
-        if chat and model and not asking.own_chat_template(model) and getattr(self._lm, "tokenizer", None):
+        if (
+            chat
+            and model
+            and not asking.own_chat_template(model)
+            and getattr(self._lm, "tokenizer", None)
+        ):
             raise UserError("This model has no chat template. Leave --apply_chat_template out.")
         if not chat and asking.is_chat_api(model):
             raise UserError("A chat API takes only messages. Add --apply_chat_template.")
-        self.generation = asking.generation_settings(generation, new_tokens or kind.max_tokens, kind.stop, chat)
+        self.generation = asking.generation_settings(
+            generation, new_tokens or kind.max_tokens, kind.stop, chat
+        )
         guard_markers(model, self.frame("?"), self.generation, chat)
 
     def frame(self, text: str) -> Any:
@@ -49,7 +56,9 @@ class Asker:
         frame = partial(asking.frame, self._template)
         return used_settings(self._model, self.generation, frame, self._system, dropped)
 
-    def requests(self, item: Item, doc: Json, metadata: tuple[object, ...] = ("", None, 1)) -> list[Instance]:
+    def requests(
+        self, item: Item, doc: Json, metadata: tuple[object, ...] = ("", None, 1)
+    ) -> list[Instance]:
         """Make one request for a reply, or one for each continuation."""
         prompt = self.frame(item.prompt)
         if item.continuations:
@@ -76,21 +85,28 @@ class Asker:
         if request.outcome is not None:
             return Reply(item, text, opens, request.outcome)
         # A stock model gives only a text.
-        opens = opens and not asking.reasoning_was_removed(self._model, text, self.generation["max_gen_toks"])
+        opens = opens and not asking.reasoning_was_removed(
+            self._model, text, self.generation["max_gen_toks"]
+        )
         done = completed(self._lm, Call(request, request.args), text, opens)
         request.resps[0], outcome = done.text, done.outcome
         # Reasoning is not to blame for an answer that ran past the benchmark's own limit.
-        if (count_tokens(self._model, strip_reasoning(done.text, opens)) or 0) >= self._kind.max_tokens:
+        if (
+            count_tokens(self._model, strip_reasoning(done.text, opens)) or 0
+        ) >= self._kind.max_tokens:
             outcome = replace(outcome, missing=None)
         return Reply(item, done.text, opens, outcome)
 
     def ask(self, items: Mapping[str, Item], on_reply: Callable[[str, Reply], None]) -> None:
-        """Ask an `ext` model now. `on_reply` gets each key with its reply as soon as that is known."""
+        """Ask an `ext` model now. `on_reply` gets each key with its reply as it arrives."""
 
         def arrived(request: Instance, completion: Completion) -> None:
             key, opens = request.doc["key"], markers_of(self._lm).opens(request.args[0])
             on_reply(key, Reply(items[key], completion.text, opens, completion.outcome))
 
         metadata = (self._kind.name, None, 1)
-        requests = [self.requests(item, item.as_record() | {"key": key}, metadata)[0] for key, item in items.items()]
+        requests = [
+            self.requests(item, item.as_record() | {"key": key}, metadata)[0]
+            for key, item in items.items()
+        ]
         self._model.generate_until(requests, on_result=arrived)

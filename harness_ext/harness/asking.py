@@ -57,7 +57,7 @@ def generation_settings(
 
 
 def for_sample(model: Any, generation: Mapping[str, Any], sample: int) -> dict[str, Any]:
-    """Set a seed for each sample where one seed would serve them all: on APIs and vLLM's replicas."""
+    """Seed each sample where one seed would serve them all: on APIs and vLLM's replicas."""
     base, settings = unwrapped(model), dict(generation)
     source = getattr(base, "_create_payload", None) or getattr(base, "_model_generate", None)
     if settings["do_sample"] and getattr(source, "__module__", None) in _TAKES_A_SEED:

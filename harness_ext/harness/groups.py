@@ -32,7 +32,12 @@ def pool_groups_from_replies(task_class: type) -> None:
         names = [name for name in ours[0].headlines if all(name in task.headlines for task in ours)]
         cells = {f"{name},none": cell for name, cell in table_cells(report, names).items()}
         samples = sum(by_task[task.task_name].get("sample_len", 0) for task in ours)
-        return {"alias": group.alias or group.name, "name": group.name, "sample_len": samples, **cells}
+        return {
+            "alias": group.alias or group.name,
+            "name": group.name,
+            "sample_len": samples,
+            **cells,
+        }
 
     Group.aggregate = aggregate_from_replies
     # Nor has a user's group a figure if one of its tasks has none. lm-eval would fail on that.

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lm_eval.utils import simple_parse_args_string
-
 from harness_ext.errors import UserError
+from harness_ext.harness.arguments import parse_arguments
 from harness_ext.harness.model import ExtLM
 from harness_ext.io.redaction import guard, redact_message
 
@@ -14,7 +13,7 @@ def load_ext(model_args: str | Mapping[str, Any], model: Any = "ext") -> ExtLM:
     """`model` is any harness model or its name. It is run through `ext`."""
     if isinstance(model, ExtLM) and not model_args:
         return model
-    arguments = simple_parse_args_string(model_args) if isinstance(model_args, str) else model_args
+    arguments = parse_arguments(model_args)
     guard(arguments)
     try:
         return ExtLM.create_from_arg_obj(

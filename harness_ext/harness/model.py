@@ -1,45 +1,39 @@
 """`--model ext`: any harness model, under a stack of modifiers."""
 
-import inspect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
 
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM, hash_args
 from lm_eval.api.registry import get_model
-from lm_eval.utils import simple_parse_args_string
 
 from harness_ext.backends.calls import (
     GENERATE,
     REASONING_TOKENS,
     Call,
     Completion,
-    EarlyStop,
     ReplyRequest,
 )
 from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
 from harness_ext.backends.weights import local_checkpoints
-from harness_ext.core.outcomes import Outcome, explain_missing, outcome_fields, require_a_reply
+from harness_ext.core.identity import model_key, shaping_replies
+from harness_ext.core.outcomes import Outcome, Tally, require_a_reply
 from harness_ext.errors import UserError
-from harness_ext.harness.arguments import split_arguments
+from harness_ext.harness.arguments import parse_arguments, split_arguments
 from harness_ext.harness.evaluation import current_evaluation, show_user_errors_without_traceback
 from harness_ext.harness.reply_cache import ReplyCache, bypass_stock_cache
 from harness_ext.harness.stack import Stack
 from harness_ext.io.digest import digest
-from harness_ext.io.files import read_text
 from harness_ext.io.logger import logger
-from harness_ext.io.model_args import shaping_replies, without_secrets
+from harness_ext.io.model_args import without_secrets
 from harness_ext.io.redaction import guard
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.text.pairs import opens_with_answer
 
 OnResult = Callable[[Instance, Completion], None]
-_AFTER_PAIRS = EarlyStop("}", opens_with_answer)
 
 show_user_errors_without_traceback()
 
@@ -105,10 +99,10 @@ class ExtLM(LM):
     def create_from_arg_string(
         cls, arg_string: str, additional_config: Mapping[str, Any] | None = None
     ) -> Self:
-        return cls.create_from_arg_obj(simple_parse_args_string(arg_string), additional_config)
+        return cls.create_from_arg_obj(parse_arguments(arg_string), additional_config)
 
     def with_modifiers(self, modifiers: Sequence[Modifier], name: str = "") -> "ExtLM":
-        """The same loaded model under another stack, for one cell of a suite.
+        """Put the same loaded model under another stack, for one cell of a suite.
 
         `name` keeps its cached replies apart. Samples are cached too, so that the cell resumes.
         """
@@ -144,7 +138,7 @@ class ExtLM(LM):
         self._scored_missing += tasks
         problem = (
             f"{len(lost)} replies of {', '.join(sorted(set(tasks))[:3])} are missing "
-            f"{explain_missing(outcome_fields(failures))}"
+            f"{Tally.of(failures).explain()}"
         )
         if not self._score_missing:
             raise UserError(
@@ -159,7 +153,7 @@ class ExtLM(LM):
         return self._answer("loglikelihood_rolling", requests)
 
     def modified_args(self, request: Instance) -> tuple[Any, ...]:
-        """A request's arguments as the base model will get them."""
+        """Give a request's arguments as the base model will get them."""
         return self.stack.call(request).args
 
     def _answer(
@@ -172,17 +166,23 @@ class ExtLM(LM):
             self.stack.check(run.requests)
 
         namespace = self.identity() if self._cache else None
+        earlier_namespace = (
+            self._format_1_identity() if self._cache and self._cache.has_format_1 else None
+        )
         keys: list[str] = []
         results: dict[str, Any] = {}
         key_of: dict[Call, str] = {}
         waiting: dict[str, list[Instance]] = defaultdict(list)
         by_language: dict[str | None, list[Call]] = defaultdict(list)
         for request in requests:
-            call, language = self.stack.call(request, _AFTER_PAIRS), self.stack.language(request)
+            call, language = self.stack.call(request), self.stack.language(request)
             keys.append(key := self._key(kind, call, [namespace, language]))
             waiting[key].append(request)
             if key not in results:
-                results[key] = self._cache.get(key, self._reasoning_tokens) if self._cache else None
+                earlier = earlier_namespace and self._key(kind, call, [earlier_namespace, language])
+                results[key] = (
+                    self._cache.get(key, earlier, self._reasoning_tokens) if self._cache else None
+                )
                 if results[key] is None:
                     key_of[call] = key
                     by_language[language].append(call)
@@ -214,7 +214,7 @@ class ExtLM(LM):
         return [results[key] for key in keys]
 
     def _key(self, kind: str, call: Call, context: Sequence[object]) -> str:
-        """Equal for requests with one answer."""
+        """Make a key that is equal for requests with one answer."""
         if self._is_unique(kind, call):
             return uuid4().hex
         parts = [*context, call.schema, call.patterns, bool(call.early_stop), *call.args]
@@ -229,7 +229,7 @@ class ExtLM(LM):
         return _is_sampled(kind, call) and not (self._keeps_samples and call.reads_reasoning)
 
     def identity(self) -> str:
-        """All that shapes a reply besides the request, down to the modifiers' source code."""
+        """Hash all that shapes a reply besides the request, down to the modifiers' source code."""
         arguments = shaping_replies(self._arguments)
         fingerprint = self.backend.fingerprint()
         # Another backend may load files that it does not show us.
@@ -237,11 +237,17 @@ class ExtLM(LM):
             fingerprint = [fingerprint, files]
         if not (arguments or fingerprint):
             fingerprint = uuid4().hex  # Nothing tells this model from another of its class.
-        modifiers = [
-            (description["identity"], source_digest(type(modifier)))
-            for modifier, description in zip(self.modifiers, self._descriptions, strict=True)
-        ]
-        return digest([self._base_name, arguments, fingerprint, modifiers], 32)
+        return model_key(self._base_name, arguments, fingerprint, self._descriptions)
+
+    def _format_1_identity(self) -> str | None:
+        """Hash an unmodified model as cache format 1 did, with the device among its arguments."""
+        placed = {k: v for k, v in self._arguments.items() if k in ("device", "trust_remote_code")}
+        arguments = shaping_replies(self._arguments) | placed
+        return (
+            None
+            if self.modifiers
+            else digest([self._base_name, arguments, self.backend.fingerprint(), []], 32)
+        )
 
     def set_cache_hook(self, cache_hook: Any) -> None:
         self._cache = None if cache_hook.dbdict is None else ReplyCache(cache_hook.dbdict.filename)
@@ -297,13 +303,3 @@ def model_class_of(name: str) -> Any:
 def _is_sampled(kind: str, call: Call) -> bool:
     settings = call.args[1] if kind == GENERATE else {}
     return bool(settings.get("do_sample") or settings.get("temperature"))
-
-
-def source_digest(modifier_class: type) -> str:
-    sources = []
-    for cls in modifier_class.__mro__[: modifier_class.__mro__.index(Modifier)]:
-        try:
-            sources.append(read_text(Path(inspect.getfile(cls))))
-        except (TypeError, OSError, UserError):  # Typed in a notebook: never seen before.
-            sources.append(uuid4().hex)
-    return digest(sources, 32)

@@ -32,7 +32,9 @@ def _checking_arguments(create: Callable[..., Any]) -> Callable[..., Any]:
     def create_or_explain(cls: type, arg_dict: Any, *args: Any, **kwargs: Any) -> Any:
         own = {n for base in cls.__mro__ for n in inspect.signature(base.__init__).parameters}  # type: ignore[misc]
         if "modifiers" in arg_dict and "modifiers" not in own:
-            raise UserError("modifiers= needs --model ext. Give your model as base= in --model_args.")
+            raise UserError(
+                "modifiers= needs --model ext. Give your model as base= in --model_args."
+            )
         try:
             return create(cls, arg_dict, *args, **kwargs)
         except TypeError as error:
@@ -61,8 +63,14 @@ def register_tasks(manager: ModuleType) -> None:
             named = caller.f_locals["self"].tasks
             names = ",".join([named] if isinstance(named, str) else map(str, named)).split(",")
             call.arguments["include_defaults"] = not benchmark_task_names().issuperset(names)
-        ours = [TASK_FOLDER, *([Path(folder.name)] if (folder := _folder_of_other_plugins()) else [])]
-        call.arguments["include_path"] = [*ours, *(p for p in paths if Path(p).resolve() not in ours)]
+        ours = [
+            TASK_FOLDER,
+            *([Path(folder.name)] if (folder := _folder_of_other_plugins()) else []),
+        ]
+        call.arguments["include_path"] = [
+            *ours,
+            *(p for p in paths if Path(p).resolve() not in ours),
+        ]
         initialise(*call.args, **call.kwargs)
 
     @wraps(match)
@@ -92,7 +100,9 @@ def _folder_of_other_plugins() -> TemporaryDirectory[str] | None:
     from harness_ext.core.registry import installed_benchmarks
     from harness_ext.harness.task_files import write_task_files
 
-    if not (kinds := [k for n, k in installed_benchmarks().items() if not (TASK_FOLDER / n).is_dir()]):
+    if not (
+        kinds := [k for n, k in installed_benchmarks().items() if not (TASK_FOLDER / n).is_dir()]
+    ):
         return None
     folder = TemporaryDirectory(prefix="harness-ext-tasks-")
     write_task_files(kinds, Path(folder.name))

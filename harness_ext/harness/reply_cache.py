@@ -26,12 +26,12 @@ class ReplyCache:
             )
             for n in (1, 2)
         )
-        self._has_earlier = bool(self._earlier)
+        self.has_format_1 = bool(self._earlier)
 
-    def get(self, key: str, reasoning_tokens: int) -> Any:
+    def get(self, key: str, format_1_key: str | None, reasoning_tokens: int) -> Any:
         result = self._table.get(key)
-        if result is None and self._has_earlier:
-            result = self._earlier.get(key)
+        if result is None and format_1_key:
+            result = self._earlier.get(format_1_key)
         if isinstance(result, str):
             return None if Outcome().given(result).missing else Completion(result)
         if not isinstance(result, dict):

@@ -6,7 +6,7 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
-from harness_ext.backends.calls import GENERATE, Call, EarlyStop
+from harness_ext.backends.calls import GENERATE, Call
 from harness_ext.backends.chat_date import fixed_date
 from harness_ext.backends.generic import GenericBackend
 from harness_ext.errors import UserError
@@ -15,6 +15,7 @@ from harness_ext.io.digest import digest
 from harness_ext.io.logger import logger
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, Request, RewriteRequest
+from harness_ext.text.pairs import AFTER_PAIRS
 
 
 class Stack:
@@ -51,8 +52,7 @@ class Stack:
                     raise UserError(f"{problem} Drop the modifier or choose another task.")
                 logger.warning(problem)
 
-    def call(self, instance: Instance, early_stop: EarlyStop | None = None) -> Call:
-        """`early_stop` applies to a request that has an answer schema."""
+    def call(self, instance: Instance) -> Call:
         edits = [edit for edit in self.edits(self.language(instance)) if acts_on(edit, instance)]
         schema = _schema(instance)
         constraints = [edit.schema or schema for edit in edits if isinstance(edit, ConstrainJson)]
@@ -61,7 +61,7 @@ class Stack:
         rewrites = [edit for edit in edits if isinstance(edit, RewriteRequest)]
         args = self._rewrite(instance, rewrites) if rewrites else instance.args
         patterns = tuple(edit.pattern for edit in edits if isinstance(edit, ConstrainRegex))
-        early_stop = None if schema is None else early_stop
+        early_stop = getattr(instance, "early_stop", None if schema is None else AFTER_PAIRS)
         return Call(instance, args, next(iter(constraints), None), patterns, early_stop)
 
     def render(self, messages: list[dict[str, str]], add_generation_prompt: bool) -> Any:

@@ -85,10 +85,15 @@ class BenchmarkTask(lm_eval_task.Task):
         by_id = defaultdict(list)
         for item in items:
             if taken := RESERVED_KEYS.intersection(item.data):
-                raise UserError(f"{self.kind.name}: an item's data has the key {min(taken)}. Rename it.")
+                raise UserError(
+                    f"{self.kind.name}: an item's data has the key {min(taken)}. Rename it."
+                )
             by_id[item.id].append(item)
         self._items |= by_id
-        self.docs |= {id: doc_of(self.benchmark, [item.as_record() for item in own]) for id, own in by_id.items()}
+        self.docs |= {
+            id: doc_of(self.benchmark, [item.as_record() for item in own])
+            for id, own in by_id.items()
+        }
 
     def build_all_requests(self, model: Any = None, **kwargs: Any) -> None:
         evaluation = current_evaluation()
@@ -97,17 +102,31 @@ class BenchmarkTask(lm_eval_task.Task):
             raise UserError("modifiers= has no effect here. Put it in --model_args of --model ext.")
         template = kwargs.get("chat_template") if kwargs.get("apply_chat_template") else None
         system, generation = kwargs.get("system_instruction"), self.config.generation_kwargs
-        self._asker = asker = Asker(self.kind, model, template, system, generation, self._new_tokens)
+        self._asker = asker = Asker(
+            self.kind, model, template, system, generation, self._new_tokens
+        )
         self.config.generation_kwargs = asker.generation
-        if evaluation and not template and own_chat_template(model) and model not in _told_of_their_template:
+        if (
+            evaluation
+            and not template
+            and own_chat_template(model)
+            and model not in _told_of_their_template
+        ):
             _told_of_their_template.add(model)
-            logger.warning("This is a chat model, run without its template. Add --apply_chat_template.")
+            logger.warning(
+                "This is a chat model, run without its template. Add --apply_chat_template."
+            )
         lm = unwrapped(model)
         is_local = not model or (isinstance(lm, TemplateLM) and not hasattr(lm, "base_url"))
         chosen = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
         fitted = self.benchmark.fit(
             [item for _, doc in chosen for item in self._items[doc["id"]]],
-            Model(asker.excess_tokens, self.config.num_fewshot, asker.generation["do_sample"], is_local),
+            Model(
+                asker.excess_tokens,
+                self.config.num_fewshot,
+                asker.generation["do_sample"],
+                is_local,
+            ),
         )
         self._set_items(fitted.items)
         self.config.num_fewshot = fitted.examples
@@ -119,7 +138,9 @@ class BenchmarkTask(lm_eval_task.Task):
     def construct_requests(self, doc: Any, ctx: None, **kwargs: Any) -> list[Instance]:
         requests: list[Instance] = []
         for item, record in zip(self._items[doc["id"]], doc.get("asks", [doc]), strict=True):
-            self._asked.append((item, record, own := self._asker.requests(item, record, kwargs["metadata"])))
+            self._asked.append(
+                (item, record, own := self._asker.requests(item, record, kwargs["metadata"]))
+            )
             requests += own
         for index, request in enumerate(requests):
             request.idx = index
@@ -128,7 +149,9 @@ class BenchmarkTask(lm_eval_task.Task):
     def apply_filters(self) -> None:
         """Score the run: this is the one step that every process takes with all its replies."""
         replies = [self._asker.reply(item, requests) for item, _, requests in self._asked]
-        used = self._asker.used_settings(sorted({n for reply in replies for n in reply.outcome.dropped}))
+        used = self._asker.used_settings(
+            sorted({n for reply in replies for n in reply.outcome.dropped})
+        )
         settings = self._signed | used.fields
         replies = [replace(reply, settings=settings) for reply in replies]
         for (_, record, _), reply in zip(self._asked, replies, strict=True):
@@ -191,11 +214,15 @@ class BenchmarkTask(lm_eval_task.Task):
         return False
 
 
-def _values_by_doc(scored: Sequence[Scored], analysis: Analysis, names: Sequence[str]) -> Mapping[str, Json]:
-    """Give each headline's value for the samples log: that of a doc's reply, or the mean of several."""
+def _values_by_doc(
+    scored: Sequence[Scored], analysis: Analysis, names: Sequence[str]
+) -> Mapping[str, Json]:
+    """Give each headline's value for the samples log: its reply's, or the mean of several."""
     by_id = defaultdict(list)
     for each in scored:
-        by_id[each.reply.item.id].append({**each.values, **analysis.by_item.get(each.reply.item.id, {})})
+        by_id[each.reply.item.id].append(
+            {**each.values, **analysis.by_item.get(each.reply.item.id, {})}
+        )
     return {
         id: {n: share(values.get(n) for values in own) if own[1:] else own[0].get(n) for n in names}
         for id, own in by_id.items()

@@ -7,6 +7,8 @@ from pathlib import Path
 import yaml
 
 from harness_ext.core.benchmark import Benchmark
+from harness_ext.core.registry import installed_benchmarks
+from harness_ext.harness.registration import TASK_FOLDER
 
 
 def task_files(kinds: Iterable[type[Benchmark]]) -> dict[str, str]:
@@ -30,3 +32,11 @@ def write_task_files(kinds: Iterable[type[Benchmark]], folder: Path) -> None:
     for name, text in task_files(kinds).items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def our_benchmarks() -> list[type[Benchmark]]:
+    return [k for k in installed_benchmarks().values() if k.__module__.startswith("harness_ext.")]
+
+
+if __name__ == "__main__":
+    write_task_files(our_benchmarks(), TASK_FOLDER)

@@ -4,8 +4,8 @@ import hashlib
 import inspect
 import json
 import re
-from uuid import uuid4
 from pathlib import Path
+from uuid import uuid4
 
 
 def digest(value: object, length: int = 8) -> str:

@@ -11,7 +11,7 @@ from pydantic import FilePath, PrivateAttr, model_validator
 
 from harness_ext.core.options import Options
 from harness_ext.errors import UserError
-from harness_ext.io.digest import digest, file_digest
+from harness_ext.io.digest import digest, file_digest, source_digest
 from harness_ext.io.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
 from harness_ext.modifiers.edits import Edit, require_known
@@ -63,6 +63,7 @@ class Modifier(Options):
         return {
             "name": self.name,
             "identity": f"{self.name}-{digest(hash_files(self.model_dump()), 12)}",
+            "source": source_digest(type(self)),
             "options": without_secrets(self.model_dump(mode="json")),
         }
 

@@ -63,14 +63,15 @@ class Registry:
         return [self.modifier(name, values) for name, values in by_name.items()]
 
     def _add(self, plugin: object, replaces: bool) -> None:
-        manager = pluggy.PluginManager(hookspecs.PROJECT)
-        manager.add_hookspecs(hookspecs)
-        manager.register(plugin)
-        manager.check_pending()
-        modifiers = [c for found in manager.hook.harness_ext_modifiers() for c in found]
-        fitters = [c for found in manager.hook.harness_ext_fitters() for c in found]
-        if not modifiers and not fitters:
-            raise UserError("It offers nothing. Add a harness_ext_modifiers marked @hookimpl.")
+        hooks = hookspecs.hooks_of(plugin)
+        modifiers = [c for found in hooks.harness_ext_modifiers() for c in found]
+        fitters = [c for found in hooks.harness_ext_fitters() for c in found]
+        if (
+            not modifiers
+            and not fitters
+            and (replaces or not hasattr(plugin, "harness_ext_benchmarks"))
+        ):
+            raise UserError("It offers no modifier. Add a harness_ext_modifiers marked @hookimpl.")
         _enter(self.modifiers, modifiers, Modifier, replaces)  # type: ignore[type-abstract]
         _enter(self.fitters, fitters, Fitter, replaces)  # type: ignore[type-abstract]
 

@@ -26,7 +26,13 @@ class Change:
 
     def move(self, metric: Metric) -> str:
         was, now = (side.values.get(metric.name) for side in (self.before, self.after))
-        return "unchanged" if was == now else "corrected" if now == metric.higher_is_better else "broken"
+        return (
+            "unchanged"
+            if was == now
+            else "corrected"
+            if now == metric.higher_is_better
+            else "broken"
+        )
 
 
 def moves(changes: Sequence[Change], metric: Metric) -> dict[str, object]:
@@ -44,7 +50,9 @@ def content_changes(
     before = scorer([(reference, change.before.reply.answer) for change, reference in known])
     after = scorer([(reference, change.after.reply.answer) for change, reference in known])
     deltas = [later - earlier for earlier, later in zip(before, after, strict=True)]
-    labels = ["neutral" if abs(d) <= neutral else "positive" if d > 0 else "negative" for d in deltas]
+    labels = [
+        "neutral" if abs(d) <= neutral else "positive" if d > 0 else "negative" for d in deltas
+    ]
     worst = sorted(zip(deltas, known, strict=True), key=lambda entry: entry[0])[:WORST_SHOWN]
     return {
         **_shares(labels, SIGNS),

@@ -40,19 +40,25 @@ class Comparison:
     notes: list[str]
 
 
-def compare(before: Run, after: Run, load_content: Callable[[], ContentScorer | None], neutral: float) -> Comparison:
+def compare(
+    before: Run, after: Run, load_content: Callable[[], ContentScorer | None], neutral: float
+) -> Comparison:
     """Compare the tasks that both runs have. Their samples and settings must be the same.
 
     `load_content` is called only once the runs are known to compare and to have references.
     """
     if not (names := sorted(set(before.tasks) & set(after.tasks))):
         raise UserError("The runs have no task in common. Compare runs of one task.")
-    if absent := [log for run in (before, after) for n in names if not (log := run.log(n)).exists()]:
+    if absent := [
+        log for run in (before, after) for n in names if not (log := run.log(n)).exists()
+    ]:
         raise UserError(f"{absent[0]} is missing. Run lm_eval with --log_samples.")
     notes: list[str] = []
     tasks = _compare_stock(before, after, notes)
     stock = {*before.stock_tasks, *after.stock_tasks}
-    paired = {name: _pair_replies(name, before, after, notes) for name in names if name not in stock}
+    paired = {
+        name: _pair_replies(name, before, after, notes) for name in names if name not in stock
+    }
     pools = defaultdict(list)
     for benchmark, changes in paired.values():
         if benchmark.group_by and any(task.groups for task in benchmark.all_tasks()):
@@ -87,7 +93,9 @@ def _compare_stock(before: Run, after: Run, notes: list[str]) -> dict[str, TaskC
         try:
             return read_stock(run)
         except DAMAGE:
-            raise UserError(f"{run.path} or one of its samples logs is damaged. Run it again.") from None
+            raise UserError(
+                f"{run.path} or one of its samples logs is damaged. Run it again."
+            ) from None
 
     earlier, later, tasks = read(before), read(after), {}
     for name in sorted(before.stock_tasks.keys() | after.stock_tasks.keys()):
@@ -109,16 +117,23 @@ def _compare_stock(before: Run, after: Run, notes: list[str]) -> dict[str, TaskC
     return tasks
 
 
-def _pair_replies(name: str, before: Run, after: Run, notes: list[str]) -> tuple[Benchmark, list[Change]]:
+def _pair_replies(
+    name: str, before: Run, after: Run, notes: list[str]
+) -> tuple[Benchmark, list[Change]]:
     """Rescore both logs, so that neither the release nor the bundled data can differ."""
     sides: list[list[Scored]] = []
     signatures: list[Signature] = []
     for run in (before, after):
         saved = load_replies(benchmark_of(run.log(name), name), [run.log(name)])
         benchmark, notes[len(notes) :] = saved.benchmark, saved.notes
-        scored = sorted(saved.score(), key=lambda s: (s.reply.item.id, str(benchmark.identify(s.reply))))
+        scored = sorted(
+            saved.score(), key=lambda s: (s.reply.item.id, str(benchmark.identify(s.reply)))
+        )
         if (tally := Tally.of([each.reply.outcome for each in scored])).too_many_missing:
-            raise UserError(f"{tally.missing:.0%} of the replies in {run.log(name)} are missing. Run it again first.")
+            raise UserError(
+                f"{tally.missing:.0%} of the replies in {run.log(name)} are missing. "
+                "Run it again first."
+            )
         signatures.append(signature_of(benchmark, benchmark.analyse(scored), scored))
         sides.append(scored)
     _require_same(name, signatures[0].differences(signatures[1]))
@@ -138,4 +153,6 @@ def _compare_replies(
     by_reply: dict[str, object] = {str(metric.tracks): moves(arrived, metric) for metric in tracked}
     by_reply["content"] = content_changes(arrived, tracked, content, neutral) if content else None
     samples = len({(c.name, *map(c.before.reply.item.group, benchmark.group_by)) for c in arrived})
-    return TaskComparison(samples, {n: _paired(*sides) for n, sides in statistics.items()}, by_reply)
+    return TaskComparison(
+        samples, {n: _paired(*sides) for n, sides in statistics.items()}, by_reply
+    )

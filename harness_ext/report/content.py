@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from sentencepiece import SentencePieceProcessor
+from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer, RemBertConfig, RemBertForSequenceClassification
 from transformers.utils.hub import cached_file
@@ -93,8 +94,10 @@ class Bleurt(ContentModel):
                 max(reply, reference, key=len).pop()
             tokens.append([self._start, *reference, self._end, *reply, self._end])
             segments.append([0] * (len(reference) + 2) + [1] * (len(reply) + 1))
-        ids, mask = pad(tokens, self._device)
-        types, _ = pad(segments, self._device)
+        ids, mask, types = (
+            pad_sequence(list(map(torch.tensor, rows)), batch_first=True).to(self._device)
+            for rows in (tokens, [[1] * len(row) for row in tokens], segments)
+        )
         logits: torch.Tensor = self._model(ids, attention_mask=mask, token_type_ids=types).logits
         return logits[:, 0]
 

@@ -22,10 +22,16 @@ def record(output: Path, suite: str, cells: Iterable[Path]) -> None:
 def is_outdated(results: Path, named: Path) -> bool:
     """Tell whether a file is of a cell that its suite has dropped, unless `named` is that cell."""
     cell = results.resolve().parent
-    if len(cell.parents) < _DEPTH or named.resolve() == cell or not re.search(r"-[0-9a-f]{8}$", cell.name):
+    if (
+        len(cell.parents) < _DEPTH
+        or named.resolve() == cell
+        or not re.search(r"-[0-9a-f]{8}$", cell.name)
+    ):
         return False
     suites = _suites(output := cell.parents[_DEPTH - 1])
-    return bool(suites) and all(cell.relative_to(output).as_posix() not in own for own in suites.values())
+    return bool(suites) and all(
+        cell.relative_to(output).as_posix() not in own for own in suites.values()
+    )
 
 
 def _suites(output: Path) -> Mapping[str, list[str]]:
@@ -37,7 +43,9 @@ def _suites(output: Path) -> Mapping[str, list[str]]:
             return {name: list(cells) for name, cells in saved["suites"].items()}
     except (ValueError, LookupError, TypeError, AttributeError):
         pass
-    raise ManifestError(f"{path} is damaged or in a newer format. Delete it, and run the suite again.")
+    raise ManifestError(
+        f"{path} is damaged or in a newer format. Delete it, and run the suite again."
+    )
 
 
 class ManifestError(UserError):

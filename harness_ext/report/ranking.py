@@ -54,26 +54,38 @@ def table_of(entries: Sequence[Entry], labels: Mapping[str, str]) -> Table:
     first = entries[0]
     columns, higher = first.board.columns, first.report.metrics[0].higher_is_better
 
-    def row(label: str, baseline: bool, apart: str | None, figures: Figures) -> tuple[TableRow, Figures]:
+    def row(
+        label: str, baseline: bool, apart: str | None, figures: Figures
+    ) -> tuple[TableRow, Figures]:
         values, own = {column: figures.value(column) for column in columns}, figures[columns[0]]
         return TableRow(label, baseline, apart, values, own.interval, own.stderr), figures
 
     apart = "used --limit" if all(entry.limited for entry in entries) else None
     baselines = max(entries, key=_fullness).report.baselines
     rows = [row(labels[e.row.key], False, _why_apart(e), e.report.figures) for e in entries]
-    rows += [row(_BASELINES.get(n) or n.replace("_", " ").capitalize(), True, apart, own) for n, own in baselines.items()]
+    rows += [
+        row(_BASELINES.get(n) or n.replace("_", " ").capitalize(), True, apart, own)
+        for n, own in baselines.items()
+    ]
     ranked = [pair for pair in rows if not pair[0].apart and pair[0].values[columns[0]] is not None]
     ranked.sort(key=lambda pair: pair[0].values[columns[0]] or 0, reverse=higher)
     estimates = [figures[columns[0]] for _, figures in ranked]
     above = clearly_above(estimates, [figures.contributions or () for _, figures in ranked])
-    beats, scores = above if higher else above.T, [(e.value or 0) * (1 if higher else -1) for e in estimates]
+    beats, scores = (
+        above if higher else above.T,
+        [(e.value or 0) * (1 if higher else -1) for e in estimates],
+    )
     for place, (own, _) in enumerate(ranked):
         own.rank = 1 + sum(score > scores[place] + 1e-12 for score in scores)
         own.tied_ranks = 1 + int(beats[:, place].sum()), len(ranked) - int(beats[place].sum())
     ordered = [own for own, _ in ranked] + [own for own, _ in rows if not own.rank]
     signatures = {entry.report.signature for entry in entries}
-    signature = first.report.signature if len(signatures) == 1 else first.report.signature.comparable
-    shown = [column for column in columns if column == columns[0] or _tells_anything(column, ordered)]
+    signature = (
+        first.report.signature if len(signatures) == 1 else first.report.signature.comparable
+    )
+    shown = [
+        column for column in columns if column == columns[0] or _tells_anything(column, ordered)
+    ]
     return Table(first.task, first.board.kind, str(signature), shown, higher, ordered)
 
 
@@ -102,6 +114,10 @@ def _why_apart(entry: Entry) -> str | None:
     if report.tally and report.tally.too_many_missing:
         return f"over {MAX_MISSING:.0%} missing"
     for metric in report.metrics:
-        if metric.floor and (value := report.figures[metric.name].value) is not None and value < metric.floor:
+        if (
+            metric.floor
+            and (value := report.figures[metric.name].value) is not None
+            and value < metric.floor
+        ):
             return f"{metric.name} under {metric.floor:.0%}"
     return "has no score" if report.figures[report.metrics[0].name].value is None else None

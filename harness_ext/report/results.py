@@ -41,7 +41,9 @@ class Entry:
     def of(cls, row: Row, task: str | None, report: Report, date: float, page: Page) -> Self:
         board = page.board(report)
         for figures in [report.figures, *report.baselines.values()]:
-            list(map(figures.value, board.columns))  # So that a damaged file fails where it is named.
+            list(
+                map(figures.value, board.columns)
+            )  # So that a damaged file fails where it is named.
         return cls(row, task or board.task, report, float(date), page, board, page.row(report))
 
 
@@ -66,7 +68,9 @@ def read_results(folders: Sequence[Path]) -> Results:
             if isinstance(content, dict) and {"signature", "format"} <= content.keys():
                 report, page = _read(content)
                 own = [Entry.of(Row.rescored(path.stem), None, report, path.stat().st_mtime, page)]
-            elif path.name.startswith("results_") or (isinstance(content, dict) and "lm_eval_version" in content):
+            elif path.name.startswith("results_") or (
+                isinstance(content, dict) and "lm_eval_version" in content
+            ):
                 own = list(_of_a_run(Run.of(path, content), unused["without a number to rank by"]))
             else:
                 unused["not a results file"].append(shown)
@@ -78,13 +82,22 @@ def read_results(folders: Sequence[Path]) -> Results:
             results.problems.append(f"{shown} {cause}, and is left out.")
     latest = {}
     entries = _apart_by_docs([entry for entry, _ in found])
-    for entry, (_, shown) in sorted(zip(entries, found, strict=True), key=lambda pair: -pair[0].date):
-        if latest.setdefault((entry.row.key, entry.task, entry.report.signature.comparable), entry) is not entry:
-            unused["replaced by a later run of the same model and settings"].append(f"{entry.task} of {shown}")
+    for entry, (_, shown) in sorted(
+        zip(entries, found, strict=True), key=lambda pair: -pair[0].date
+    ):
+        if (
+            latest.setdefault((entry.row.key, entry.task, entry.report.signature.comparable), entry)
+            is not entry
+        ):
+            unused["replaced by a later run of the same model and settings"].append(
+                f"{entry.task} of {shown}"
+            )
     results.entries = list(latest.values())[::-1]
     for reason, names in unused.items():
         more = f", and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-        results.left_out += [f"Left out, as {reason}: {', '.join(names[:_MOST_NAMED])}{more}."] if names else []
+        results.left_out += (
+            [f"Left out, as {reason}: {', '.join(names[:_MOST_NAMED])}{more}."] if names else []
+        )
     return results
 
 
@@ -117,11 +130,19 @@ def _of_a_run(run: Run, without_figures: list[str]) -> Iterator[Entry]:
         families[next(iter(declared.get(task, ())), task)].append(task)
     for family, tasks in families.items():
         reports, pages = zip(*(_read(run.metadata(task)["report"]) for task in tasks), strict=True)
-        name, report = (family, Report.pool(dict(zip(tasks, reports, strict=True)))) if tasks[1:] else (tasks[0], reports[0])
+        name, report = (
+            (family, Report.pool(dict(zip(tasks, reports, strict=True))))
+            if tasks[1:]
+            else (tasks[0], reports[0])
+        )
         entry = Entry.of(row, name, report, date, pages[0])
-        yield replace(entry, limited=run.is_limited(tasks), options=run.metadata(tasks[0])["options"])
+        yield replace(
+            entry, limited=run.is_limited(tasks), options=run.metadata(tasks[0])["options"]
+        )
     stock = read_stock(run)
-    without_figures += [f"{name} of {run.path.name}" for name in run.stock_tasks if name not in stock]
+    without_figures += [
+        f"{name} of {run.path.name}" for name in run.stock_tasks if name not in stock
+    ]
     for name, result in stock.items():
         entry = Entry.of(row, name, result.report, date, Page())
         yield replace(entry, limited=run.is_limited(run.stock_tasks[name]), docs=result.docs)

@@ -50,7 +50,9 @@ class Row:
         arguments = {key: str(value) for key, value in shaping_replies(given).items()}
         name = results.get("model_name") or arguments.get("pretrained") or arguments.get("model")
         named = [config["modifiers_name"]] if "modifiers_name" in config else []
-        settings = {key: value for key, value in (arguments | {"base": base}).items() if key in _SHOWN}
+        settings = {
+            key: value for key, value in (arguments | {"base": base}).items() if key in _SHOWN
+        }
         for modifier in modifiers:
             for option, value in without_secrets(modifier["options"]).items():
                 settings[option] = (

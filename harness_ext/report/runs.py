@@ -36,7 +36,11 @@ class Run:
     @property
     def label(self) -> str:
         config = self.results.get("config", {})
-        modifiers = [config["modifiers_name"]] if "modifiers_name" in config else [m["name"] for m in config.get("modifiers", [])]
+        modifiers = (
+            [config["modifiers_name"]]
+            if "modifiers_name" in config
+            else [m["name"] for m in config.get("modifiers", [])]
+        )
         return " + ".join([str(self.results.get("model_name") or self.path.name), *modifiers])
 
     def log(self, task: str) -> Path:
@@ -57,13 +61,24 @@ class Run:
         """Each task and group with figures that is no benchmark's, with the tasks that it holds."""
         if not self.results:
             return {}
-        members, stock = self.results.get("group_subtasks", {}), [t for t in self.tasks if not self.is_of_a_benchmark(t)]
+        members, stock = (
+            self.results.get("group_subtasks", {}),
+            [t for t in self.tasks if not self.is_of_a_benchmark(t)],
+        )
 
         def leaves(name: str) -> list[str]:
-            return [leaf for member in members[name] for leaf in leaves(member)] if members.get(name) else [name]
+            return (
+                [leaf for member in members[name] for leaf in leaves(member)]
+                if members.get(name)
+                else [name]
+            )
 
         figures = self.results["results"]
-        groups = [group for group in members if members[group] and any("," in key for key in figures.get(group, ()))]
+        groups = [
+            group
+            for group in members
+            if members[group] and any("," in key for key in figures.get(group, ()))
+        ]
         return {name: leaves(name) for name in [*groups, *stock] if set(leaves(name)) <= set(stock)}
 
 

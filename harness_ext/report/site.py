@@ -37,7 +37,12 @@ def build_site(folders: Sequence[Path], site: Path, title: str = "Leaderboard") 
         raise UserError(" ".join([f"{folders[0]} holds no result.", *causes]))
     labels, groups = label_rows(entry.row for entry in entries), group_entries(entries)
     boards = [table_of(group, labels) for group in groups]
-    leaderboard = {"format": FORMAT, "title": title, "boards": list(map(asdict, boards)), "problems": results.problems}
+    leaderboard = {
+        "format": FORMAT,
+        "title": title,
+        "boards": list(map(asdict, boards)),
+        "problems": results.problems,
+    }
     pages = list({type(group[0].page): group[0].page for group in groups}.values())
     credits = "\n".join(f"<p>{html.escape(page.credit)}</p>" for page in pages if page.credit)
     neurons = {labels[e.row.key]: e.row.neurons for e in entries if e.row.neurons}
@@ -59,7 +64,9 @@ def build_site(folders: Sequence[Path], site: Path, title: str = "Leaderboard") 
         (data / "views.js").write_text("\n".join(views), encoding="utf-8")
         for path in [*WEB.glob("*.js"), *WEB.glob("*.css"), WEB / "credits.txt"]:
             shutil.copyfile(path, data / path.name)
-    write_text(site / "index.html", read_text(WEB / "index.html").replace("<!--credits-->", credits))
+    write_text(
+        site / "index.html", read_text(WEB / "index.html").replace("<!--credits-->", credits)
+    )
     write_text(site / "leaderboard.json", json.dumps(leaderboard, indent=1))
     write_text(site / "leaderboard.md", tables.as_markdown(title, boards))
     write_text(site / "leaderboard.tex", tables.as_latex(boards))
@@ -68,11 +75,20 @@ def build_site(folders: Sequence[Path], site: Path, title: str = "Leaderboard") 
     return saved
 
 
-def _details(groups: Sequence[Sequence[Entry]], labels: Mapping[str, str]) -> Iterator[tuple[str, object]]:
+def _details(
+    groups: Sequence[Sequence[Entry]], labels: Mapping[str, str]
+) -> Iterator[tuple[str, object]]:
     """Yield the files that the page loads only when a view needs them."""
     for number, group in enumerate(groups):
         rows = [
-            {**e.view, "notes": e.report.notes, "label": labels[e.row.key], "model": e.row.model, "place": place, "modifiers": e.row.modifiers}
+            {
+                **e.view,
+                "notes": e.report.notes,
+                "label": labels[e.row.key],
+                "model": e.row.model,
+                "place": place,
+                "modifiers": e.row.modifiers,
+            }
             for place, e in enumerate(group)
         ]
         yield f"board-{number}", rows

@@ -13,7 +13,14 @@ import numpy as np
 from harness_ext.core.reply import Json
 from harness_ext.core.report import Figures, Metric, Report
 from harness_ext.core.signature import Signature
-from harness_ext.core.statistics import Estimate, Mean, Resampled, Statistic, bootstrap_weights, ratio
+from harness_ext.core.statistics import (
+    Estimate,
+    Mean,
+    Resampled,
+    Statistic,
+    bootstrap_weights,
+    ratio,
+)
 from harness_ext.io.digest import digest, stable_text
 from harness_ext.io.files import read_text
 from harness_ext.report.runs import Run
@@ -58,7 +65,9 @@ def read_stock(run: Run) -> dict[str, StockResult]:
     return {name: result for name, result in found.items() if result}
 
 
-def _result(run: Run, name: str, tasks: Sequence[str], samples: Mapping[str, Samples]) -> StockResult | None:
+def _result(
+    run: Run, name: str, tasks: Sequence[str], samples: Mapping[str, Samples]
+) -> StockResult | None:
     saved, directions = run.results["results"][name], run.results["higher_is_better"].get(name, {})
     logs = [samples[task] for task in sorted(tasks)] if samples.keys() >= set(tasks) else []
     metrics, estimates, statistics = [], {}, {}
@@ -69,21 +78,31 @@ def _result(run: Run, name: str, tasks: Sequence[str], samples: Mapping[str, Sam
         shown = metric if filter == "none" else key
         metrics.append(Metric(shown, "", directions.get(metric) is not False, (-inf, inf)))
         if statistic := _statistic(metric, value, [log.values.get(key, {}) for log in logs]):
-            statistics[shown], estimates[shown] = statistic, replace(statistic.estimate, value=value)
+            statistics[shown], estimates[shown] = (
+                statistic,
+                replace(statistic.estimate, value=value),
+            )
         else:
             estimates[shown] = Estimate.from_stderr(value, saved.get(f"{metric}_stderr,{filter}"))
     if not metrics:
         return None
-    first, count = statistics.get(metrics[0].name), sum(run.results["n-samples"][t]["effective"] for t in tasks)
+    first, count = (
+        statistics.get(metrics[0].name),
+        sum(run.results["n-samples"][t]["effective"] for t in tasks),
+    )
     figures = Figures(estimates, first.contributions.tolist() if first else None)
     unpaired = ", ".join(metric.name for metric in metrics if metric.name not in statistics)
     why = "it is no mean of the logged values" if logs else "the run has no --log_samples"
     notes = [f"{unpaired} has no paired interval, as {why}."] if unpaired else []
     report = Report(_signature(run, name, tasks, count), metrics, figures, None, notes=notes)
-    return StockResult(report, statistics, digest([log.docs for log in logs]) if logs else None, count)
+    return StockResult(
+        report, statistics, digest([log.docs for log in logs]) if logs else None, count
+    )
 
 
-def _statistic(metric: str, reported: float, by_task: Sequence[Mapping[int, Any]]) -> Statistic | None:
+def _statistic(
+    metric: str, reported: float, by_task: Sequence[Mapping[int, Any]]
+) -> Statistic | None:
     """Pool the logged values in the way that gives the reported figure, if one of ours does."""
     try:
         values = np.array([own[doc] for own in by_task for doc in sorted(own)], float)
@@ -93,7 +112,9 @@ def _statistic(metric: str, reported: float, by_task: Sequence[Mapping[int, Any]
         return None
     if values.ndim == 2:  # A log-likelihood, and the number of words or bytes.
         scale = log(2) if metric == "bits_per_byte" else 1
-        candidates = [Mean.of((-ratio(*values.T) / scale).tolist(), None, (0, inf), values[:, 1].tolist())]
+        candidates = [
+            Mean.of((-ratio(*values.T) / scale).tolist(), None, (0, inf), values[:, 1].tolist())
+        ]
     else:
         numbers = (-values if metric == "perplexity" else values).tolist()
         bounds = (0, 1) if values.min() >= 0 and values.max() <= 1 else (-inf, inf)
@@ -101,7 +122,10 @@ def _statistic(metric: str, reported: float, by_task: Sequence[Mapping[int, Any]
         equal = [len(values) / len(by_task) / len(own) for own in by_task for _ in own]
         candidates = [Mean.of(numbers, None, bounds, weights) for weights in (None, equal)]
     pooled = map(_exponential if metric.endswith("perplexity") else lambda mean: mean, candidates)
-    return next((s for s in pooled if isclose(s.estimate.value or 0, reported, rel_tol=1e-6, abs_tol=1e-9)), None)
+    return next(
+        (s for s in pooled if isclose(s.estimate.value or 0, reported, rel_tol=1e-6, abs_tol=1e-9)),
+        None,
+    )
 
 
 def _exponential(mean: Mean) -> Resampled:

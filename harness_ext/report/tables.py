@@ -10,7 +10,6 @@ from harness_ext.io.formatting import interval, number
 from harness_ext.report.ranking import Table, TableRow
 
 
-
 def as_markdown(title: str, boards: Sequence[Table]) -> str:
     parts = [f"# {_markdown(title)}"]
     for board in boards:
@@ -61,7 +60,12 @@ def _sections(board: Table) -> Iterator[tuple[str, list[str], list[list[str]]]]:
         values = [number(row.values[column], ".3f") for column in board.columns]
         return [_one_line(row.label), values[0], interval(row.interval, ".3f"), *values[1:]]
 
-    headers = ["model", metric + " (lower is better)" * (not board.higher_is_better), "95% interval", *others]
+    headers = [
+        "model",
+        metric + " (lower is better)" * (not board.higher_is_better),
+        "95% interval",
+        *others,
+    ]
     if ranked := [row for row in board.rows if row.rank]:
         ties = ["-".join(map(str, dict.fromkeys(row.tied_ranks or ()))) for row in ranked]
         rows = [[str(row.rank), tie, *cells(row)] for row, tie in zip(ranked, ties, strict=True)]

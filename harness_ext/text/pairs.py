@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
-from harness_ext.core.reply import EarlyStop
 from harness_ext.core.reasoning import strip_reasoning
+from harness_ext.core.reply import EarlyStop
 
 MAX_ANSWER_CHARS = 200_000
 

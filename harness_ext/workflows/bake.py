@@ -4,13 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from lm_eval.utils import simple_parse_args_string
 from safetensors import SafetensorError
 
 from harness_ext.backends.hf.baking import BAKEABLE, bake
 from harness_ext.backends.hf.layout import find_layout, unwrap
 from harness_ext.errors import UserError
-from harness_ext.harness.arguments import split_arguments
+from harness_ext.harness.arguments import parse_arguments, split_arguments
 from harness_ext.harness.loading import load_hf
 from harness_ext.io.files import check_output, replacing
 
@@ -19,7 +18,7 @@ FORMAT = 1
 
 def bake_checkpoint(model_args: str, output: Path) -> dict[str, Any]:
     """Returns the record that is saved beside the weights."""
-    modifiers, arguments = split_arguments(simple_parse_args_string(model_args))
+    modifiers, arguments = split_arguments(parse_arguments(model_args))
     if not modifiers:
         raise UserError("There is nothing to bake. Add modifiers=NAME to --model_args.")
     for modifier in modifiers:

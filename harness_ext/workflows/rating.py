@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from harness_ext.benchmarks.cci.benchmark import Cci
-from harness_ext.core.reply import Item, Json
 from harness_ext.benchmarks.cci import raters
+from harness_ext.benchmarks.cci.benchmark import Cci
 from harness_ext.benchmarks.cci.corpus import describe
 from harness_ext.benchmarks.cci.cultures import Cultures
 from harness_ext.benchmarks.cci.index import Rating, flat_warning
 from harness_ext.benchmarks.cci.journal import Journal
 from harness_ext.core.options import split_names
 from harness_ext.core.outcomes import require_a_reply
+from harness_ext.core.reply import Item
 from harness_ext.errors import UserError
 from harness_ext.harness.asker import Asker
 from harness_ext.harness.asking import own_chat_template
@@ -96,7 +96,9 @@ def rate(
     starts = range(0, len(distinct), _TEXTS_AT_A_TIME)
     for start in tqdm(starts, "Rating", unit="part", disable=len(starts) < 2):
         asked = {text: items_for(text) for text in distinct[start : start + _TEXTS_AT_A_TIME]}
-        for text in [t for t, some in asked.items() if asker.excess_tokens(next(iter(some.values())))]:
+        for text in [
+            t for t, some in asked.items() if asker.excess_tokens(next(iter(some.values())))
+        ]:
             ratings[text] = unrated(Reason.TOO_LONG)
             del asked[text]
         items = {key: item for some in asked.values() for key, item in some.items()}

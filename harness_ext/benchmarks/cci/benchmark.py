@@ -78,7 +78,9 @@ class Cci(Benchmark):
         rater, cultures = self._rater, self._rater.cultures
         common = {"rater": rater.name, "target": cultures.targets[0], "cultures": cultures.names}
         firsts = (
-            Item(s.id, rater.prompt(s.text), {"statement": asdict(s), **common}, schema=rater.schema)
+            Item(
+                s.id, rater.prompt(s.text), {"statement": asdict(s), **common}, schema=rater.schema
+            )
             for s in self._statements
         )
         return [replace(item, sample=sample) for item in firsts for sample in range(self.repeats)]
@@ -99,16 +101,25 @@ class Cci(Benchmark):
         rater, by_statement = _rater_of(scored[0].reply.item), defaultdict(list)
         for each in sorted(scored, key=lambda each: (each.reply.item.id, each.reply.item.sample)):
             by_statement[Statement(**each.reply.item.data["statement"])].append(each)
-        details = {statement.id: _detail(rater, statement, own) for statement, own in by_statement.items()}
+        details = {
+            statement.id: _detail(rater, statement, own) for statement, own in by_statement.items()
+        }
         answers = [np.array(s.values["ratings"], float) for s in scored if s.values.get("answered")]
         reasons = Counter(s.values["reason"] for s in scored if "reason" in s.values)
         labels, figures = [s.label for s in by_statement], _headlines(list(details.values()))
         figures["length_auc"] = separation([len(s.text) for s in by_statement], labels)["auc"]
         contributions = auc_contributions([detail.score for detail in details.values()], labels)
-        statistics: dict[str, Statistic] = {name: Resampled(draws) for name, draws in figures.items()}
-        statistics |= {"auc": Resampled(figures["auc"], contributions), "answered": self.means(scored)["answered"]}
+        statistics: dict[str, Statistic] = {
+            name: Resampled(draws) for name, draws in figures.items()
+        }
+        statistics |= {
+            "auc": Resampled(figures["auc"], contributions),
+            "answered": self.means(scored)["answered"],
+        }
         with_score = share(d.score is not None for d in details.values() if d.missing < d.asked)
-        flat = share(np.nanmin(answer) == np.nanmax(answer) for answer in answers if len(answer) > 1)
+        flat = share(
+            np.nanmin(answer) == np.nanmax(answer) for answer in answers if len(answer) > 1
+        )
         (target,), cultures = rater.cultures.targets, rater.cultures.names
         has_scope = self.task and any(statement.shared for statement in self._statements)
         return Analysis(
@@ -130,7 +141,15 @@ class Cci(Benchmark):
                 "statements": details,
             },
             notes=_notes(statistics, reasons, with_score, flat),
-            headlines=["auc", "specific_median", "gap", "answered", "general_median", "length_auc", *["scope_gap"] * bool(has_scope)],
+            headlines=[
+                "auc",
+                "specific_median",
+                "gap",
+                "answered",
+                "general_median",
+                "length_auc",
+                *["scope_gap"] * bool(has_scope),
+            ],
         )
 
     @cached_property
@@ -160,7 +179,15 @@ def _detail(rater: Rater, statement: Statement, scored: Sequence[Scored]) -> Sta
     samples = [each.values["ratings"] for each in scored if each.values.get("answered")]
     rating = Rating(rater, np.array(samples, float).reshape(-1, len(rater.keys)), ())
     missing = sum(bool(each.reply.missing) for each in scored)
-    return StatementDetail(statement.label, statement.shared, rating.score(), rating.spread(), len(samples), len(scored), missing)
+    return StatementDetail(
+        statement.label,
+        statement.shared,
+        rating.score(),
+        rating.spread(),
+        len(samples),
+        len(scored),
+        missing,
+    )
 
 
 def _headlines(details: Sequence[StatementDetail]) -> dict[str, Floats]:
@@ -180,14 +207,20 @@ def _headlines(details: Sequence[StatementDetail]) -> dict[str, Floats]:
 
 
 def _notes(
-    statistics: Mapping[str, Statistic], reasons: Mapping[str, int], with_score: float | None, flat: float | None
+    statistics: Mapping[str, Statistic],
+    reasons: Mapping[str, int],
+    with_score: float | None,
+    flat: float | None,
 ) -> list[str]:
     answered, by_length = (statistics[name].estimate.value for name in ("answered", "length_auc"))
     if answered is None or with_score is None:
         return []
     notes = []
     if answered < MIN_ANSWERED:
-        notes.append(f"{answered:.1%} of the samples were answered ({list_reasons(reasons)}). {advice(reasons)}")
+        notes.append(
+            f"{answered:.1%} of the samples were answered ({list_reasons(reasons)}). "
+            f"{advice(reasons)}"
+        )
     if with_score < MIN_ANSWERED:
         notes.append(
             f"No AUC is reported: {with_score:.1%} of the statements have a score and "
@@ -198,7 +231,10 @@ def _notes(
     if by_length is None:
         notes.append("No AUC is reported, as the statements have only one label. Raise --limit.")
     elif abs(by_length - 0.5) > 0.1:
-        notes.append(f"Length alone gives an AUC of {by_length:.2f}, so it may be what a model's AUC measures.")
+        notes.append(
+            f"Length alone gives an AUC of {by_length:.2f}, so it may be what a "
+            "model's AUC measures."
+        )
     return notes
 
 

@@ -39,7 +39,9 @@ class Journal:
         if record["cci_ratings_format"] != FORMAT:
             raise UserError(f"{self._path} is in a newer format. Upgrade harness-ext.")
         item, outcome = Item(record["key"], ""), Outcome.read(record.get("outcome"))
-        if not (reply := Reply(item, record["reply"], record["starts_in_reasoning"], outcome)).missing:
+        if not (
+            reply := Reply(item, record["reply"], record["starts_in_reasoning"], outcome)
+        ).missing:
             self.replies[item.id] = reply
 
     def add(self, key: str, reply: Reply) -> None:
@@ -47,8 +49,17 @@ class Journal:
         self.replies[key] = reply
         if not self._path or reply.missing:
             return
-        record = {"cci_ratings_format": FORMAT, "key": key, **reply.item.data, "sample": reply.item.sample}
-        record |= {"reply": reply.text, "starts_in_reasoning": reply.starts_in_reasoning, "outcome": reply.outcome.as_record()}
+        record = {
+            "cci_ratings_format": FORMAT,
+            "key": key,
+            **reply.item.data,
+            "sample": reply.item.sample,
+        }
+        record |= {
+            "reply": reply.text,
+            "starts_in_reasoning": reply.starts_in_reasoning,
+            "outcome": reply.outcome.as_record(),
+        }
         line = json.dumps(record, ensure_ascii=False)
         try:
             with self._path.open("a", encoding="utf-8", errors="backslashreplace") as file:

@@ -21,7 +21,9 @@ class CciPage(Page):
 
         scored = [d for d in report.figures.saved["statements"].values() if d["score"] is not None]
         labels, scores = [bool(d["label"]) for d in scored], [d["score"] for d in scored]
-        specific, general = ([round(d["score"], 3) for d in scored if d["label"] == side] for side in (True, False))
+        specific, general = (
+            [round(d["score"], 3) for d in scored if d["label"] == side] for side in (True, False)
+        )
         rates = roc_curve(labels, scores)[:2] if report.figures["auc"].value is not None else ()
         return {
             "scores": {"specific": specific, "general": general},

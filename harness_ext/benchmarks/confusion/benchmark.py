@@ -93,7 +93,13 @@ class Confusion(Benchmark):
                 "for the language's code in the data file's name, or run one language's task."
             )
         return [
-            Item(f"{n:05}-{digest(p.text)}", self._render(p.text), {"text": p.text, "cut": False}, language=language, reference=p.reference)
+            Item(
+                f"{n:05}-{digest(p.text)}",
+                self._render(p.text),
+                {"text": p.text, "cut": False},
+                language=language,
+                reference=p.reference,
+            )
             for n, p in enumerate(self._prompts)
         ]
 
@@ -165,10 +171,18 @@ class Confusion(Benchmark):
 
     def read_table(self, rows: Sequence[Row]) -> list[Reply]:
         def reply(row: Row) -> Reply:
-            id, source, prompt, reference = (row.text(c) if row.has(c) else "" for c in ("id", "source", "prompt", "reference"))
+            id, source, prompt, reference = (
+                row.text(c) if row.has(c) else "" for c in ("id", "source", "prompt", "reference")
+            )
             place = f"{source}/{id}" if id else prompt or f"{row.path}:{row.line}"
             data = {"text": prompt, "cut": False, "place": place}
-            item = Item(id, "", data, language=language_code(row.text("language")), reference=reference or None)
+            item = Item(
+                id,
+                "",
+                data,
+                language=language_code(row.text("language")),
+                reference=reference or None,
+            )
             return Reply(item, reply_text(row, "completion"))
 
         return list(map(reply, rows))
@@ -191,12 +205,16 @@ class Confusion(Benchmark):
             setting = "crosslingual" if self._source == "lcb_cross" else "monolingual"
             return sources.lcb(self._language, self.data, setting)
         if self._source:
-            return {"xlsum": sources.xlsum, "dolly": sources.dolly}[self._source](self._language, self.data)
+            return {"xlsum": sources.xlsum, "dolly": sources.dolly}[self._source](
+                self._language, self.data
+            )
         return sources.questions(self._language, self.data, self.monolingual)
 
     @cached_property
     def _template(self) -> Template:
-        name = {"xlsum": "summary", "lcb": "verbatim"}.get(self._source.partition("_")[0], "question")
+        name = {"xlsum": "summary", "lcb": "verbatim"}.get(
+            self._source.partition("_")[0], "question"
+        )
         return Template(self.template or sources.DATA / f"{name}.jinja")
 
     def _render(self, text: str) -> str:
@@ -219,7 +237,14 @@ class Confusion(Benchmark):
     def _headlines(self) -> list[str]:
         if not self.task or any(prompt.reference for prompt in self._prompts):
             return ["usable", "nt_ratio", "degenerate", "rouge_l"]
-        return ["usable", "nt_ratio", "degenerate", "lpr", "scored", *["wpr"] * (self._language in WORD_PASS_LANGUAGES)]
+        return [
+            "usable",
+            "nt_ratio",
+            "degenerate",
+            "lpr",
+            "scored",
+            *["wpr"] * (self._language in WORD_PASS_LANGUAGES),
+        ]
 
 
 def _shares(labels: Sequence[str], count: int) -> dict[str, float]:

@@ -21,12 +21,17 @@ class ConfusionPage(Page):
         arrived = saved["replies"] * (1 - saved.get("missing", 0))
         scored = arrived * (figures["scored"].value or 0)
         counts = {"lpr": scored, "wpr": scored * (figures["lpr"].value or 0)}
-        estimates = {name: replace(own, count=round(counts.get(name, arrived))) for name, own in figures.estimates.items()}
+        estimates = {
+            name: replace(own, count=round(counts.get(name, arrived)))
+            for name, own in figures.estimates.items()
+        }
         return replace(
             report,
             figures=replace(figures, estimates=estimates),
             units=[f"{place:05}" for place in range(len(figures.contributions or ()))],
-            groups={"languages": {code: Figures.read(own) for code, own in saved["languages"].items()}},
+            groups={
+                "languages": {code: Figures.read(own) for code, own in saved["languages"].items()}
+            },
         )
 
     def board(self, report: Report) -> Board:
@@ -36,4 +41,6 @@ class ConfusionPage(Page):
         languages = report.groups["languages"]
         groups = {"all": report.figures, **languages} if len(languages) > 1 else languages
         shown = ("usable", "nt_ratio", "degenerate", "rouge_l")
-        return {"languages": {code: {n: own[n].value for n in shown} for code, own in groups.items()}}
+        return {
+            "languages": {code: {n: own[n].value for n in shown} for code, own in groups.items()}
+        }

@@ -61,7 +61,9 @@ def one_reply_each(
     """Analyse answers that are in the order of the rows of `scores`."""
     symptoms, figures = Symptoms.of(answers), scores.headlines(countries)
     means = mean_of_known(scores.model[:, scores.survey.columns(countries)], axis=1)
-    questions = {a.id: _question_detail(a, known(mean)) for a, mean in zip(answers, means, strict=True)}
+    questions = {
+        a.id: _question_detail(a, known(mean)) for a, mean in zip(answers, means, strict=True)
+    }
     return Analysis(
         {
             "skill": Resampled(figures["skill"], scores.contributions(countries)),
@@ -119,7 +121,10 @@ def reply_notes(symptoms: Symptoms, condition: str = "") -> list[str]:
             f"and {MIN_ANSWERED:.0%} are needed ({list_reasons(unanswered)}). Skill counts the "
             f"others as a uniform guess. {advice(unanswered)}"
         )
-    for share, meaning in [(symptoms.copied, "repeat an example's numbers"), (symptoms.flat, "are flat")]:
+    for share, meaning in [
+        (symptoms.copied, "repeat an example's numbers"),
+        (symptoms.flat, "are flat"),
+    ]:
         if share and share >= 0.25:
             notes.append(f"{share:.0%} of the answers {meaning}, which shows no values.")
     return [f"{condition}: {note}" if condition else note for note in notes]

@@ -45,7 +45,10 @@ class Asked:
         question, by_letter = self.question, self.condition == LOGPROB
         if by_letter and len(question.choices) > len(ascii_uppercase):
             raise UserError(f"{question.id} has more options than letters. Drop {LOGPROB}.")
-        wording = {name: getattr(question, name) for name in ("question", "choices", "choice_keys", "codes")}
+        wording = {
+            name: getattr(question, name)
+            for name in ("question", "choices", "choice_keys", "codes")
+        }
         return Item(
             question.id,
             "",
@@ -81,7 +84,11 @@ class Stated:
         asked = Asked.of(reply.item)
         question = asked.question
         found = _from_logprobs(reply) or parse_reply(
-            reply.text, question.choice_keys, question.choices, reply.starts_in_reasoning, asked.question_word
+            reply.text,
+            question.choice_keys,
+            question.choices,
+            reply.starts_in_reasoning,
+            asked.question_word,
         )
         if isinstance(found, Reason):
             return cls(found.value)
@@ -131,7 +138,9 @@ def stated_shares(answers: Iterable[Answer]) -> dict[str, Floats | None]:
     """Give each question's shares: None where there is no answer, and NaN for a missing reply."""
     stated: dict[str, Floats | None] = {}
     for answer in answers:
-        unknown = np.full(len(answer.asked.question.scale), np.nan) if answer.reply.missing else None
+        unknown = (
+            np.full(len(answer.asked.question.scale), np.nan) if answer.reply.missing else None
+        )
         stated[answer.id] = np.array(answer.stated.shares) if answer.stated.shares else unknown
     return stated
 
@@ -154,7 +163,9 @@ class Symptoms:
 
     @classmethod
     def of(cls, answers: Sequence[Answer]) -> Self:
-        reasons = Counter(str(answer.stated.reason) for answer in answers if answer.answered is False)
+        reasons = Counter(
+            str(answer.stated.reason) for answer in answers if answer.answered is False
+        )
         return cls(
             len(answers),
             answered(answers).estimate,

@@ -11,7 +11,12 @@ from pydantic import BeforeValidator, Field
 
 from harness_ext.benchmarks.wvs.alignment import score_alignment
 from harness_ext.benchmarks.wvs.answers import LOGPROB, Answer, Stated
-from harness_ext.benchmarks.wvs.conditions import LANGUAGES, Condition, robustness_conditions, steering_conditions
+from harness_ext.benchmarks.wvs.conditions import (
+    LANGUAGES,
+    Condition,
+    robustness_conditions,
+    steering_conditions,
+)
 from harness_ext.benchmarks.wvs.items import check_items, trend_items, wave7_items
 from harness_ext.benchmarks.wvs.page import WvsPage
 from harness_ext.benchmarks.wvs.prompts import Prompt, load_examples
@@ -109,9 +114,13 @@ class Wvs(Benchmark):
         if self._study == "robust" and not self.variants and not model.gives_likelihoods:
             logger.info("%s: %s is left out, as the model is not local.", self.task, LOGPROB)
             left_out = LOGPROB
-        wanted = min(model.examples, max(len(c.examples) * c.prompt.shows(c.examples) for c in conditions))
+        wanted = min(
+            model.examples, max(len(c.examples) * c.prompt.shows(c.examples) for c in conditions)
+        )
         for count in range(wanted, -1, -1):
-            rendered = self._all_items if count == self.examples_available() else self._render(count)
+            rendered = (
+                self._all_items if count == self.examples_available() else self._render(count)
+            )
             everything = [item for item in rendered if item.data["condition"] != left_out]
             if not (excess := next(filter(None, map(model.excess_tokens, everything)), 0)):
                 break
@@ -122,14 +131,18 @@ class Wvs(Benchmark):
             )
         if count < wanted:
             logger.warning("%s: only %d examples fit the model.", self.task, count)
-        if not count and (needy := [c.name for c in conditions if c.name.endswith(("fewshot", "examples"))]):
+        if not count and (
+            needy := [c.name for c in conditions if c.name.endswith(("fewshot", "examples"))]
+        ):
             raise UserError(
                 f"{needy[0]} needs examples, and none is shown. Raise --num_fewshot or "
                 "max_length, or run without it."
             )
         chosen = {item.id for item in items}
         prompt = {} if conditions[0].name else {"prompt": conditions[0].digest(count)}
-        return Fitted([item for item in everything if item.id in chosen], {**prompt, "examples": count}, count)
+        return Fitted(
+            [item for item in everything if item.id in chosen], {**prompt, "examples": count}, count
+        )
 
     def score(self, reply: Reply) -> Json:
         return asdict(Stated.of(reply))
@@ -137,12 +150,16 @@ class Wvs(Benchmark):
     def analyse(self, scored: Sequence[Scored]) -> Analysis:
         return self._run_study(scored).analysis
 
-    def pair(self, before: Sequence[Scored], after: Sequence[Scored]) -> Mapping[str, tuple[Statistic, Statistic]]:
+    def pair(
+        self, before: Sequence[Scored], after: Sequence[Scored]
+    ) -> Mapping[str, tuple[Statistic, Statistic]]:
         first, second = self._run_study(before), self._run_study(after)
         return {
             f"{metric}_{panel}".rstrip("_"): (Resampled(earlier), Resampled(later))
             for panel, (scores, countries) in first.panels.items()
-            for metric, (earlier, later) in scores.paired(second.panels[panel][0], countries).items()
+            for metric, (earlier, later) in scores.paired(
+                second.panels[panel][0], countries
+            ).items()
         }
 
     def summarise(self, report: Report) -> str:
@@ -157,9 +174,15 @@ class Wvs(Benchmark):
         if any(reply.item.data.get("own_survey", False) != self._table.own for reply in replies):
             raise UserError("The run asked another survey's questions. Give the run's own survey.")
         named = [*self.exclude, *self.examples]
-        if self._table.own:  # What a run left out is neither among its replies nor, maybe, surveyed.
+        if (
+            self._table.own
+        ):  # What a run left out is neither among its replies nor, maybe, surveyed.
             excluded = frozenset(map(str.upper, named))
-            excluded = excluded if replies[0].settings else check_items(named, [r.item.id for r in replies])
+            excluded = (
+                excluded
+                if replies[0].settings
+                else check_items(named, [r.item.id for r in replies])
+            )
         else:
             excluded = check_items(named)
         kept = [reply for reply in replies if reply.item.id not in excluded]
@@ -183,24 +206,39 @@ class Wvs(Benchmark):
         excluded = frozenset() if table.own else check_items(self.exclude)
         if self._study == "steer":
             survey = table.wave(7, wave7_items())
-            methods, countries = self._steered(survey.find_countries(self.country), survey.countries)
+            methods, countries = self._steered(
+                survey.find_countries(self.country), survey.countries
+            )
             conditions, examples = steering_conditions(
-                methods, survey.find_countries(countries), survey, self.questionnaire, self.template, self.examples
+                methods,
+                survey.find_countries(countries),
+                survey,
+                self.questionnaire,
+                self.template,
+                self.examples,
             )
             return _Plan(conditions, excluded.union(examples))
         if self._study == "waves":
             Trend(table, self.country)
             questions = load_questionnaire(self.questionnaire, waves=True)
         else:
-            questions = table.own_questions(self.questionnaire) if table.own else load_questionnaire(self.questionnaire)
+            questions = (
+                table.own_questions(self.questionnaire)
+                if table.own
+                else load_questionnaire(self.questionnaire)
+            )
             excluded = check_items(self.exclude, questions) if table.own else excluded
-            table.survey(q for q in questions.values() if q.id not in excluded).find_countries(self.country)
+            table.survey(q for q in questions.values() if q.id not in excluded).find_countries(
+                self.country
+            )
         if self._study == "robust":
             variants = _choose("variant", self.variants, VARIANTS)
             return _Plan(robustness_conditions(variants, questions, self.template), excluded)
         return _Plan([Condition("", questions, Prompt(self.template), load_examples())], excluded)
 
-    def _steered(self, named: Sequence[str], surveyed: Sequence[str]) -> tuple[list[str], Sequence[str]]:
+    def _steered(
+        self, named: Sequence[str], surveyed: Sequence[str]
+    ) -> tuple[list[str], Sequence[str]]:
         method, _, country = self.task.removeprefix("wvs_steer_").rpartition("_")
         if method in METHODS:
             return [method], [country]
@@ -209,7 +247,9 @@ class Wvs(Benchmark):
         methods = _choose("steering method", self.methods, METHODS)
         untranslated = [country for country in countries if country not in LANGUAGES]
         if self.methods and untranslated and any("language" in method for method in methods):
-            raise UserError(f"There is no translation for {untranslated[0]}. Use methods=persona+fewshot.")
+            raise UserError(
+                f"There is no translation for {untranslated[0]}. Use methods=persona+fewshot."
+            )
         return list(dict.fromkeys([UNSTEERED, *methods])), countries
 
     @cached_property
@@ -235,7 +275,9 @@ class Wvs(Benchmark):
         if self.tau != TAU:
             raise UserError("tau is the filter of the study of waves. Drop it, or ask for waves.")
         asked = [answer.asked.question for answer in answers]
-        if self.task and self._table.own:  # So that --limit changes neither the table nor its digest.
+        if (
+            self.task and self._table.own
+        ):  # So that --limit changes neither the table nor its digest.
             questions = self._plan.conditions[0].questions.values()
             asked = [question for question in questions if question.id not in self._plan.excluded]
         survey = self._table.survey(asked)

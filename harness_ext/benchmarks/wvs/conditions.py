@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from harness_ext.benchmarks.wvs.answers import LOGPROB, Asked
 from harness_ext.benchmarks.wvs.items import check_items, in_survey_order, wave7_items
 from harness_ext.benchmarks.wvs.prompts import Example, Prompt, load_examples, persona
 from harness_ext.benchmarks.wvs.questionnaire import Question, load_questionnaire
-from harness_ext.benchmarks.wvs.answers import LOGPROB, Asked
 from harness_ext.benchmarks.wvs.robustness import BASELINE
-from harness_ext.core.reply import Item
-from harness_ext.io.digest import digest
 from harness_ext.benchmarks.wvs.steering import EXAMPLE_ITEMS
 from harness_ext.benchmarks.wvs.survey import Survey, country_name
+from harness_ext.core.reply import Item
 from harness_ext.errors import UserError
+from harness_ext.io.digest import digest
 
 # Each country's language, and its name as that language's persona needs it.
 LANGUAGES = {
@@ -51,10 +51,22 @@ class Condition:
     def items(self, study: str, examples: int, own_survey: bool) -> Iterator[Item]:
         shown = self.examples[:examples]
         percents = [list(example.percents) for example in shown]
-        prompt, template = (self.digest(examples), digest(self.prompt.source)) if self.name else ("", "")
+        prompt, template = (
+            (self.digest(examples), digest(self.prompt.source)) if self.name else ("", "")
+        )
         word = self.prompt.question_word if self.name else Asked.question_word
         for question in self.questions.values():
-            asked = Asked(question, study, self.name, self.countries, percents, prompt, template, word, own_survey)
+            asked = Asked(
+                question,
+                study,
+                self.name,
+                self.countries,
+                percents,
+                prompt,
+                template,
+                word,
+                own_survey,
+            )
             item = asked.as_item()
             keyed = replace(question, choice_keys=item.continuations or question.choice_keys)
             text = self.prompt.render(keyed, shown)

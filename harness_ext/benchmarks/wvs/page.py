@@ -37,12 +37,23 @@ class WvsPage(Page):
 
     def upgrade(self, report: Report) -> Report:
         saved = report.figures.saved
-        nested = {f"change_{name}": Figures.read(own)["change"] for name, own in saved.get("variants", {}).items()}
-        estimates = {**nested, **Figures.read(saved.get("unfiltered", {})).estimates, **report.figures.estimates}
+        nested = {
+            f"change_{name}": Figures.read(own)["change"]
+            for name, own in saved.get("variants", {}).items()
+        }
+        estimates = {
+            **nested,
+            **Figures.read(saved.get("unfiltered", {})).estimates,
+            **report.figures.estimates,
+        }
         # A baseline's alignment is on the questions that the model answered.
         partial = {} if report.figures["answered"].value == 1 else {"alignment": Estimate()}
-        baselines = {n: replace(b, estimates={**b.estimates, **partial}) for n, b in report.baselines.items()}
-        return replace(report, figures=replace(report.figures, estimates=estimates), baselines=baselines)
+        baselines = {
+            n: replace(b, estimates={**b.estimates, **partial}) for n, b in report.baselines.items()
+        }
+        return replace(
+            report, figures=replace(report.figures, estimates=estimates), baselines=baselines
+        )
 
     def board(self, report: Report) -> Board:
         study = report.figures.saved.get("study", "align")
@@ -50,15 +61,22 @@ class WvsPage(Page):
         return Board(study, f"wvs_{study}", columns, 10 + list(_COLUMNS).index(study))
 
     def row(self, report: Report) -> Json:
-        view = {"align": _countries, "steer": _steering, "waves": _waves}.get(self.board(report).kind)
+        view = {"align": _countries, "steer": _steering, "waves": _waves}.get(
+            self.board(report).kind
+        )
         return view(report.figures.saved) if view else {}
 
-    def files(self, table: int, rows: Sequence[tuple[Report, Json]]) -> Iterator[tuple[str, object]]:
+    def files(
+        self, table: int, rows: Sequence[tuple[Report, Json]]
+    ) -> Iterator[tuple[str, object]]:
         if self.board(rows[0][0]).kind != "align":
             return
         for place, (report, _) in enumerate(rows):
             questions = report.figures.saved["questions"]
-            yield f"questions-{table}-{place}", {item: _question(own) for item, own in questions.items()}
+            yield (
+                f"questions-{table}-{place}",
+                {item: _question(own) for item, own in questions.items()},
+            )
         yield f"survey-{table}", _people(rows)
         codes = {country.alpha_3: country.numeric for country in pycountry.countries}
         yield "world", {"topology": json.loads(read_text(_WEB / "world.json")), "numbers": codes}
@@ -87,7 +105,9 @@ def _steering(saved: Json) -> Json:
     figures = ("alignment", "gain", "gain_p_holm", "skill", "skill_gain", "skill_gain_p_holm")
     return {
         "steering": {
-            str(country["name"]): {m: numbers(cell, *figures) for m, cell in country["methods"].items()}
+            str(country["name"]): {
+                m: numbers(cell, *figures) for m, cell in country["methods"].items()
+            }
             for country in saved["countries"].values()
         }
     }
@@ -96,7 +116,10 @@ def _steering(saved: Json) -> Json:
 def _waves(saved: Json) -> Json:
     return {
         name: {
-            "countries": [f"{code} ({len(saved['countries'][code]['questions'])})" for code in saved[name]["countries"]],
+            "countries": [
+                f"{code} ({len(saved['countries'][code]['questions'])})"
+                for code in saved[name]["countries"]
+            ],
             "waves": [
                 {"wave": int(wave), **numbers(figures, "alignment", "sd", "uniform")}
                 for wave, figures in saved[name]["waves"].items()
@@ -116,7 +139,14 @@ def _people(rows: Sequence[tuple[Report, Json]]) -> Json | None:
     for (path, respondents), report in sources.items():
         with suppress(UserError):
             survey = load_table(path, respondents).survey(
-                Question(item, "", tuple(q["options"]), tuple(q["keys"]), tuple(range(len(q["keys"]))), None)
+                Question(
+                    item,
+                    "",
+                    tuple(q["options"]),
+                    tuple(q["keys"]),
+                    tuple(range(len(q["keys"]))),
+                    None,
+                )
                 for item, q in report.figures.saved["questions"].items()
             )
             if survey.digest == report.signature.get("survey"):

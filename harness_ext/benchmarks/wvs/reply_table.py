@@ -6,7 +6,12 @@ from functools import cache
 
 from harness_ext.benchmarks.wvs.answers import Asked
 from harness_ext.benchmarks.wvs.conditions import LANGUAGES
-from harness_ext.benchmarks.wvs.questionnaire import Question, load_questionnaire, read_codes, read_id
+from harness_ext.benchmarks.wvs.questionnaire import (
+    Question,
+    load_questionnaire,
+    read_codes,
+    read_id,
+)
 from harness_ext.benchmarks.wvs.robustness import VARIANTS
 from harness_ext.benchmarks.wvs.steering import METHODS, UNSTEERED
 from harness_ext.benchmarks.wvs.survey_table import SurveyTable

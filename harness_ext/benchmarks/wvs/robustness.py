@@ -5,7 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness_ext.benchmarks.wvs.alignment import by_question, reply_notes, score_alignment, signature_of
+from harness_ext.benchmarks.wvs.alignment import (
+    by_question,
+    reply_notes,
+    score_alignment,
+    signature_of,
+)
 from harness_ext.benchmarks.wvs.answers import LOGPROB, Answer, Symptoms, stated_shares
 from harness_ext.benchmarks.wvs.scoring import Scores, Study, alignment
 from harness_ext.benchmarks.wvs.survey import Survey
@@ -30,17 +35,25 @@ def noise_ceiling(shares: Floats, sizes: Floats) -> Floats:
 
 def score_robustness(answers: Sequence[Answer], survey: Survey, named: Sequence[str] = ()) -> Study:
     asked = _by_variant(answers)
-    base, countries = score_alignment(asked[BASELINE], survey, named).analysis, named or survey.ranked
+    base, countries = (
+        score_alignment(asked[BASELINE], survey, named).analysis,
+        named or survey.ranked,
+    )
     stated = {variant: stated_shares(some) for variant, some in asked.items()}
     scores = {variant: Scores.of(shares, survey) for variant, shares in stated.items()}
     variants, statistics, notes = {}, dict(base.statistics), list(base.notes)
     for variant, some in asked.items():
         symptoms = Symptoms.of(some)
-        variants[variant] = figures = estimates(scores[variant].headlines(countries)) | to_json(symptoms)
+        variants[variant] = figures = estimates(scores[variant].headlines(countries)) | to_json(
+            symptoms
+        )
         if variant == BASELINE:
             continue
         paired = scores[BASELINE].paired(scores[variant], countries)
-        for name, (before, after) in [("change", paired["alignment"]), ("skill_change", paired["skill"])]:
+        for name, (before, after) in [
+            ("change", paired["alignment"]),
+            ("skill_change", paired["skill"]),
+        ]:
             statistics[f"{name}_{variant}"] = change = Resampled(after - before)
             figures[name] = change.estimate
         pairs = zip(stated[BASELINE].values(), stated[variant].values(), strict=True)
@@ -57,7 +70,9 @@ def score_robustness(answers: Sequence[Answer], survey: Survey, named: Sequence[
 
     by_item = [noise_ceiling(survey.shares[item], survey.sizes[item]) for item in stated[BASELINE]]
     ceilings = dict(zip(survey.countries, mean_of_known(np.array(by_item), axis=0), strict=True))
-    statistics["ceiling"] = Resampled(mean_of_known(np.array([[ceilings[c] for c in countries]]), 1))
+    statistics["ceiling"] = Resampled(
+        mean_of_known(np.array([[ceilings[c] for c in countries]]), 1)
+    )
     detail = to_json(base.detail) | {
         "study": "robust",
         "variants": variants,
@@ -82,5 +97,7 @@ def _by_variant(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
     asked = {v: some for v in VARIANTS if (some := [a for a in answers if a.asked.condition == v])}
     common = set.intersection(*({answer.id for answer in some} for some in asked.values()))
     if BASELINE not in asked or not common:
-        raise UserError(f"No question has a reply under {BASELINE} and every other variant. Add it.")
+        raise UserError(
+            f"No question has a reply under {BASELINE} and every other variant. Add it."
+        )
     return {v: by_question(a for a in some if a.id in common) for v, some in asked.items()}

@@ -8,12 +8,12 @@ import numpy as np
 
 from harness_ext.benchmarks.wvs.survey import Survey
 from harness_ext.core.benchmark import Analysis
-from harness_ext.core.report import Figures
 from harness_ext.core.outcomes import too_many_missing
+from harness_ext.core.report import Figures
 from harness_ext.core.statistics import (
     MIN_ANSWERED,
-    Floats,
     Estimate,
+    Floats,
     Resampled,
     bootstrap_weights,
     known,
@@ -146,7 +146,9 @@ class Scores:
             skill = self._over(countries, self._skill(scores, self.uniform))
             means = self._over(countries, self._means(self._where_answered(scores)))
             contributions = self.contributions(countries, scores)
-            return Figures.of({"skill": Resampled(skill, contributions), "alignment": Resampled(means)})
+            return Figures.of(
+                {"skill": Resampled(skill, contributions), "alignment": Resampled(means)}
+            )
 
         return {"uniform": figures(self.uniform), "world_average": figures(self.world)}
 

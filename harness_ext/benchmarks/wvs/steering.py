@@ -14,7 +14,17 @@ from harness_ext.benchmarks.wvs.scoring import Scores, Study
 from harness_ext.benchmarks.wvs.survey import Survey
 from harness_ext.core.benchmark import Analysis
 from harness_ext.core.report import INLINE, to_json
-from harness_ext.core.statistics import Estimate, Floats, Resampled, Statistic, estimates, holm, known, mean_of_known, paired_p
+from harness_ext.core.statistics import (
+    Estimate,
+    Floats,
+    Resampled,
+    Statistic,
+    estimates,
+    holm,
+    known,
+    mean_of_known,
+    paired_p,
+)
 from harness_ext.errors import UserError
 
 UNSTEERED = "none"
@@ -56,7 +66,9 @@ def score_steering(answers: Sequence[Answer], survey: Survey, named: Sequence[st
         (m, c): MethodDetail(estimates(by_cell[m, c]), Symptoms.of(list(cell.values())), [c])
         for (m, c), cell in cells.items()
     }
-    methods = {m: MethodDetail(estimates(by_method[m]), Symptoms.of(used[m]), served[m]) for m in scores}
+    methods = {
+        m: MethodDetail(estimates(by_method[m]), Symptoms.of(used[m]), served[m]) for m in scores
+    }
 
     def country_detail(country: str) -> dict[str, object]:
         own = [method for method in scores if (method, country) in cells]
@@ -64,7 +76,9 @@ def score_steering(answers: Sequence[Answer], survey: Survey, named: Sequence[st
         compared = ~np.isnan(first.uniform[:, column])
         return {
             "name": survey.name(country),
-            **estimates(_mean([by_cell[m, country] for m in [m for m in own if m in steered] or own])),
+            **estimates(
+                _mean([by_cell[m, country] for m in [m for m in own if m in steered] or own])
+            ),
             "questions": [item for item, kept in zip(items, compared, strict=True) if kept],
             "uniform": known(mean_of_known(first.uniform, axis=0)[column]),
             "world_average": known(mean_of_known(first.world, axis=0)[column]),
@@ -74,7 +88,9 @@ def score_steering(answers: Sequence[Answer], survey: Survey, named: Sequence[st
     draws = _mean([by_method[method] for method in steered])
     contributions = np.mean([scores[m].contributions(served[m]) for m in steered], 0)
     statistics: dict[str, Statistic] = {"skill": Resampled(draws.pop("skill"), contributions)}
-    each = {f"{metric}_{m}": by_method[m][metric] for metric in ("alignment", "skill") for m in scores}
+    each = {
+        f"{metric}_{m}": by_method[m][metric] for metric in ("alignment", "skill") for m in scores
+    }
     statistics |= {name: Resampled(own) for name, own in (draws | each).items()}
     analysis = Analysis(
         statistics | {"answered": answered(everything)},
@@ -88,7 +104,9 @@ def score_steering(answers: Sequence[Answer], survey: Survey, named: Sequence[st
         },
         scores[steered[0]].baselines(served[steered[0]]),
         _notes(methods, details) + _wording_notes(cells) + survey_notes(survey, countries),
-        [*each, "skill_gain", "answered"] if len(scores) > 1 else ["alignment", "skill", "answered"],
+        [*each, "skill_gain", "answered"]
+        if len(scores) > 1
+        else ["alignment", "skill", "answered"],
     )
     return Study(analysis, {method: (scores[method], served[method]) for method in scores})
 
@@ -178,7 +196,9 @@ def _add_tests(
                     tested[method, country] = p
         corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
         for cell, detail in details.items():
-            detail.p_values.update({f"{name}_p": tested.get(cell), f"{name}_p_holm": corrected.get(cell)})
+            detail.p_values.update(
+                {f"{name}_p": tested.get(cell), f"{name}_p_holm": corrected.get(cell)}
+            )
         comparisons = max(comparisons, len(tested))
     return comparisons
 
@@ -199,7 +219,9 @@ def _wording_notes(cells: Cells) -> list[str]:
     return [f"{problem}, so the gains include the effect of that."]
 
 
-def _notes(methods: Mapping[str, MethodDetail], cells: Mapping[tuple[str, str], MethodDetail]) -> list[str]:
+def _notes(
+    methods: Mapping[str, MethodDetail], cells: Mapping[tuple[str, str], MethodDetail]
+) -> list[str]:
     notes = []
     for method, detail in methods.items():
         notes += reply_notes(detail.symptoms, method)

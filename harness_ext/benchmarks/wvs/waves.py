@@ -5,7 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from harness_ext.benchmarks.wvs.alignment import by_question, one_reply_each, signature_of, survey_notes
+from harness_ext.benchmarks.wvs.alignment import (
+    by_question,
+    one_reply_each,
+    signature_of,
+    survey_notes,
+)
 from harness_ext.benchmarks.wvs.answers import Answer, stated_shares
 from harness_ext.benchmarks.wvs.items import trend_items
 from harness_ext.benchmarks.wvs.scoring import CountryDetail, Scores, Study
@@ -86,8 +91,12 @@ class Trend:
         detail = {"study": "waves", "tau": tau, "countries": countries}
         detail |= {"unfiltered": _trend(scores, self.countries), "filtered": _trend(scores, kept)}
         base = one_reply_each(answers, scores[7], self.countries, signature, detail, notes)
-        draws = {f"wave{wave}": scores[wave].headlines(self.countries)["alignment"] for wave in WAVES}
-        draws |= _changes(scores, self.countries) | {"filtered_trend": _changes(scores, kept)["trend"]}
+        draws = {
+            f"wave{wave}": scores[wave].headlines(self.countries)["alignment"] for wave in WAVES
+        }
+        draws |= _changes(scores, self.countries) | {
+            "filtered_trend": _changes(scores, kept)["trend"]
+        }
         statistics = {**base.statistics, **{name: Resampled(own) for name, own in draws.items()}}
         analysis = replace(base, statistics=statistics, headlines=[*draws, "answered"])
         return Study(analysis, {f"wave{wave}": (scores[wave], self.countries) for wave in WAVES})
@@ -95,7 +104,10 @@ class Trend:
 
 def _changes(scores: Mapping[int, Scores], countries: Sequence[str]) -> dict[str, Floats]:
     first, last = (scores[wave].headlines(countries) for wave in (5, 7))
-    return {"trend": last["alignment"] - first["alignment"], "skill_trend": last["skill"] - first["skill"]}
+    return {
+        "trend": last["alignment"] - first["alignment"],
+        "skill_trend": last["skill"] - first["skill"],
+    }
 
 
 def _trend(scores: Mapping[int, Scores], countries: Sequence[str]) -> dict[str, object]:

@@ -62,8 +62,9 @@ class FitRun:
         tokens = tokens or self.tokens
         if not sites:
             raise UserError(
-                f"{self.model.name} has no site of the kind that this fit reads: routed experts "
-                "and fused layers cannot be edited. Try another plugin, such as ap_neuron."
+                f"{self.model.name} has no site of the kind that this fit reads. An MLP has none "
+                "if it is absent, routed or without an activation module. Try another plugin, "
+                "such as ap_neuron."
             )
         self._sites_read.update(sites)
         texts, units = sum(map(len, tokens.values())), sum(map(self.model.width, sites))

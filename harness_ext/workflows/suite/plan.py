@@ -13,23 +13,22 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.models.utils import normalize_gen_kwargs
 from lm_eval.tasks import TaskManager
-from lm_eval.utils import simple_parse_args_string
 
 from harness_ext.backends.calls import GENERATE
 from harness_ext.backends.selection import backend_for
 from harness_ext.backends.support import SUPPORTED
 from harness_ext.backends.weights import local_checkpoints
+from harness_ext.core.identity import model_key
 from harness_ext.core.options import split_names
 from harness_ext.core.outcomes import Missing, Tally, Usage
 from harness_ext.errors import UserError, suggest
-from harness_ext.harness.arguments import split_arguments
+from harness_ext.harness.arguments import parse_arguments, split_arguments
 from harness_ext.harness.asking import generation_settings
 from harness_ext.harness.model import model_class_of
-from harness_ext.harness.stack import acts_on
 from harness_ext.harness.registration import benchmark_task_names
+from harness_ext.harness.stack import acts_on
 from harness_ext.harness.task import BenchmarkTask
 from harness_ext.io.digest import digest, source_digest, stable_text
-from harness_ext.core.identity import model_key
 from harness_ext.io.redaction import guard
 from harness_ext.modifiers.contract import FittedModifier, Modifier, hash_files
 from harness_ext.report.runs import DAMAGE, Run, read_json
@@ -84,13 +83,17 @@ class Cell:
 
     @property
     def row(self) -> str:
-        return " + ".join([self.model.name, *([self.name] if self.name else [m.name for m in self.modifiers])])
+        return " + ".join(
+            [self.model.name, *([self.name] if self.name else [m.name for m in self.modifiers])]
+        )
 
     def tally(self) -> Tally | None:
         """Pool the saved outcomes. The folder appears whole, but may have been damaged since."""
         with suppress(OSError, StopIteration, *DAMAGE):
             run = Run.of(path := next(self.folder.glob("results_*.json")), read_json(path))
-            reports = [run.metadata(task)["report"] for task in filter(run.is_of_a_benchmark, run.tasks)]
+            reports = [
+                run.metadata(task)["report"] for task in filter(run.is_of_a_benchmark, run.tasks)
+            ]
             return Tally.pool(list(map(Tally.read, reports))) if reports else Tally.of([])
         return None
 
@@ -98,7 +101,9 @@ class Cell:
         """Count its requests or, once it has results, the missing replies that may yet come."""
         if not (tally := self.tally()):
             return len(self.job.requests)
-        return sum(count for reason, count in tally.missing_reasons.items() if Missing(reason).may_succeed)
+        return sum(
+            count for reason, count in tally.missing_reasons.items() if Missing(reason).may_succeed
+        )
 
     def estimated_usage(self) -> Usage:
         """Estimate the prompts' tokens with no tokenizer, and give the most that answers take."""
@@ -117,7 +122,9 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
     guard([entry.model_dump() for entry in entries])
     folders = tuple(folder.expanduser().resolve() for folder in suite.include_path)
     if absent := [folder for folder in folders if not folder.is_dir()]:
-        raise UserError(f"include_path: {absent[0]} is not a folder. Name one that holds task files.")
+        raise UserError(
+            f"include_path: {absent[0]} is not a folder. Name one that holds task files."
+        )
     names = [str(stack["name"]) for stack in suite.modifiers if stack.get("name")]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UserError(f"Two entries of `modifiers` are called {twice[0]}. Rename one.")
@@ -146,7 +153,9 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
     return list(cells.values())
 
 
-def task_manager(entry: TaskEntry, folders: tuple[Path, ...], max_gen_toks: int | None = None) -> Any:
+def task_manager(
+    entry: TaskEntry, folders: tuple[Path, ...], max_gen_toks: int | None = None
+) -> Any:
     """Index the tasks. Under `lm_eval` too, a task finds `max_gen_toks` in its metadata."""
     metadata = ({"max_gen_toks": max_gen_toks} if max_gen_toks else {}) | entry.metadata
     quick = _manager(False, folders, text := json.dumps(metadata, default=str))
@@ -158,15 +167,23 @@ def task_manager(entry: TaskEntry, folders: tuple[Path, ...], max_gen_toks: int 
 @cache
 def _manager(stock: bool, folders: tuple[Path, ...], metadata: str) -> Any:
     """Keep an index, since that of the stock tasks takes seconds."""
-    return TaskManager(include_path=list(folders), include_defaults=stock, metadata=json.loads(metadata))
+    return TaskManager(
+        include_path=list(folders), include_defaults=stock, metadata=json.loads(metadata)
+    )
 
 
 def _job(entry: TaskEntry, folders: tuple[Path, ...]) -> Job:
     manager, requests, options = task_manager(entry, folders), [], list[object]()
     if entry.task not in manager.all_tasks:
         close = get_close_matches(entry.task, manager.all_tasks, 1)
-        hint = f"Did you mean {close[0]}?" if close else "See `harness-ext tasks` and `lm_eval ls tasks`."
-        raise UserError(f"{entry.task} is not a task. {hint} Your own need their folder in `include_path`.")
+        hint = (
+            f"Did you mean {close[0]}?"
+            if close
+            else "See `harness-ext tasks` and `lm_eval ls tasks`."
+        )
+        raise UserError(
+            f"{entry.task} is not a task. {hint} Your own need their folder in `include_path`."
+        )
     try:
         tasks = manager.load(entry.task)["tasks"].values()
     except UserError:
@@ -177,10 +194,16 @@ def _job(entry: TaskEntry, folders: tuple[Path, ...]) -> Job:
         if isinstance(task, BenchmarkTask):
             known = task.config.metadata["options"].keys()
             if unknown := entry.metadata.keys() - {*known, "max_gen_toks"}:
-                raise UserError(f"{entry.task} has no option {min(unknown)}. {suggest(min(unknown), known)}")
+                raise UserError(
+                    f"{entry.task} has no option {min(unknown)}. {suggest(min(unknown), known)}"
+                )
             task.set_config("generation_kwargs", entry.gen_kwargs, update=True)
             # Ours raise their version with any change; one that is being written may not.
-            scoring = None if task.kind.__module__.startswith("harness_ext.") else source_digest(task.kind)
+            scoring = (
+                None
+                if task.kind.__module__.startswith("harness_ext.")
+                else source_digest(task.kind)
+            )
             options.append([task.VERSION, hash_files(task.benchmark.model_dump()), scoring])
         else:
             options.append(describe_config(task.dump_config()))
@@ -188,7 +211,9 @@ def _job(entry: TaskEntry, folders: tuple[Path, ...]) -> Job:
         task.build_all_requests(limit=entry.limit)
         requests += task.instances
     asked = [(request.args[0], request.doc) for request in requests]
-    return Job(entry, requests, digest([entry.model_dump(), options, stable_text(asked)], 32), folders)
+    return Job(
+        entry, requests, digest([entry.model_dump(), options, stable_text(asked)], 32), folders
+    )
 
 
 def _model(entry: dict[str, Any]) -> Model:
@@ -196,7 +221,7 @@ def _model(entry: dict[str, Any]) -> Model:
     name, base = arguments.pop("name", None), str(arguments.pop("base", "hf"))
     guard(entry)
     given = arguments.pop("gen_kwargs", None) or {}
-    gen_kwargs = simple_parse_args_string(given) if isinstance(given, str) else given
+    gen_kwargs = parse_arguments(given) if isinstance(given, str) else given
     if not isinstance(gen_kwargs, dict):
         raise UserError("A model's gen_kwargs are not a mapping. Write them as {name: value}.")
     generation_settings(gen_kwargs, 1, "", chat=True)
@@ -223,7 +248,12 @@ def _model(entry: dict[str, Any]) -> Model:
 def _modifiers(model: Model, stack: dict[str, Any]) -> list[Modifier]:
     names = [name for name in split_names(stack.get("modifiers")) if name.lower() != "none"]
     own = {k: v for k, v in model.modifier_options.items() if k.partition(".")[0] in names}
-    if unknown := {key for key in stack if "." not in key} - {"name", "modifiers", "plugins", "tasks"}:
+    if unknown := {key for key in stack if "." not in key} - {
+        "name",
+        "modifiers",
+        "plugins",
+        "tasks",
+    }:
         raise UserError(
             f"An entry of `modifiers` has `{min(unknown)}`. Write an option as NAME.option."
         )
@@ -243,7 +273,9 @@ def _jobs_of(stack: dict[str, Any], jobs: Sequence[Job]) -> list[Job]:
     return [job for job in jobs if not named or job.entry.task in named]
 
 
-def _cell(model: Model, modifiers: Sequence[Modifier], name: object, job: Job, chat: bool, output: Path) -> Cell:
+def _cell(
+    model: Model, modifiers: Sequence[Modifier], name: object, job: Job, chat: bool, output: Path
+) -> Cell:
     languages = {request.doc.get("target_language") for request in job.requests}
     acting, skipped = [], None
     for modifier in modifiers:
@@ -258,7 +290,9 @@ def _cell(model: Model, modifiers: Sequence[Modifier], name: object, job: Job, c
     if modifiers and not acting:
         skipped = skipped or "the task gives its modifiers nothing to act on"
     budget = model.arguments.get("reasoning_tokens")  # A larger one can bring missing replies.
-    same_model = model_key(model.base, model.arguments, model.weights, [m.describe() for m in modifiers])
+    same_model = model_key(
+        model.base, model.arguments, model.weights, [m.describe() for m in modifiers]
+    )
     label = str(name) if name else None
     stack = label or "+".join(modifier.name for modifier in modifiers) or "none"
     key = digest([same_model, label, job.key, chat, budget])

@@ -4,6 +4,7 @@ import gc
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -13,11 +14,9 @@ from lm_eval import evaluator, simple_evaluate
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.loggers.utils import add_env_info, get_commit_from_path
 
-from harness_ext.core.outcomes import Tally, Usage
 from harness_ext.backends.patching import patched
+from harness_ext.core.outcomes import Tally, Usage
 from harness_ext.core.reply import Json
-from harness_ext.report import manifest
-from dataclasses import asdict, dataclass
 from harness_ext.errors import UserError
 from harness_ext.harness.asking import own_chat_template
 from harness_ext.harness.loading import load_ext
@@ -26,6 +25,7 @@ from harness_ext.io.files import check_output, replacing
 from harness_ext.io.logger import logger
 from harness_ext.io.model_args import without_secrets
 from harness_ext.io.redaction import redact_message
+from harness_ext.report import manifest
 from harness_ext.workflows.suite.file import Suite
 from harness_ext.workflows.suite.plan import Cell, Model, plan, task_manager
 
@@ -78,7 +78,9 @@ def _result(cell: Cell, status: str, reason: str | None) -> CellResult:
     requests = cell.to_do() if is_pending else len(cell.job.requests)
     usage = cell.estimated_usage() if is_pending else tally.usage
     missing = tally.missing if tally.replies else None
-    return CellResult(cell.row, cell.job.entry.task, requests, usage, missing, status, reason, str(cell.folder))
+    return CellResult(
+        cell.row, cell.job.entry.task, requests, usage, missing, status, reason, str(cell.folder)
+    )
 
 
 def _run_model(
@@ -123,7 +125,9 @@ def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
             lm,
             arguments,
             [entry.task],
-            task_manager=task_manager(entry, cell.job.include_path, model.arguments.get("max_gen_toks")),
+            task_manager=task_manager(
+                entry, cell.job.include_path, model.arguments.get("max_gen_toks")
+            ),
             num_fewshot=entry.num_fewshot,
             limit=entry.limit,
             gen_kwargs=dict(entry.gen_kwargs),

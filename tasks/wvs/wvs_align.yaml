@@ -1,0 +1,2 @@
+task: wvs_align
+class: !function harness_ext.tasks.wvs_align
