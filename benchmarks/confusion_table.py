@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from harness_ext.benchmarks.confusion.rescoring import score_files
+from harness_ext.benchmarks.confusion.benchmark import Confusion
+from harness_ext.core.logs import load_replies
 from harness_ext.report.runs import load_run
 
 
@@ -14,7 +15,8 @@ def main() -> None:
     parser.add_argument("runs", nargs="+", type=Path, help="output folders; each names a column")
     columns = {}
     for folder in parser.parse_args().runs:
-        report = score_files(task.log for task in load_run(folder).tasks.values())
+        run = load_run(folder)
+        report = load_replies(Confusion, map(run.log, run.tasks)).report().as_json()
         figures = report["languages"] | {"all": report}
         columns[""] = [*figures, "usable"]
         columns[folder.name] = [

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
+from harness_ext import Item, Reply
 from harness_ext.benchmarks.cci.cultures import Cultures
-from harness_ext.benchmarks.cci.index import Rating, Sample
+from harness_ext.benchmarks.cci.index import Rating
 from harness_ext.benchmarks.cci.raters import Direct, Generality
 from harness_ext.benchmarks.cci.separation import separation
 from harness_ext.benchmarks.cci.statements import load_statements
@@ -19,7 +20,7 @@ RATER = Generality(NEAR)
 
 
 def rating(*replies, text="x"):
-    return Rating.of(RATER, text, [Sample(reply) for reply in replies])
+    return Rating.of(RATER, text, [Reply(Item("1", ""), reply) for reply in replies])
 
 
 def answer(china, korea, usa, japan):
@@ -130,7 +131,7 @@ def test_braces_in_a_statement_stay_text():
     ],
 )
 def test_direct_ratings(reply, score):
-    assert Rating.of(Direct(NEAR), "x", [Sample(reply)]).score() == score
+    assert Rating.of(Direct(NEAR), "x", [Reply(Item("1", ""), reply)]).score() == score
 
 
 def test_only_the_neighbour_set_tells_the_direct_rater_to_discount():

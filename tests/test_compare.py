@@ -13,6 +13,7 @@ from transformers import RemBertConfig, RemBertForSequenceClassification
 from harness_ext import UserError
 from harness_ext.benchmarks.confusion import sources
 from harness_ext.cli import main
+from harness_ext.core.report import to_json
 from harness_ext.report.compare import compare
 from harness_ext.report.content import Bleurt
 from harness_ext.report.runs import load_run
@@ -54,7 +55,7 @@ def test_changes_are_paired(run):
     def exact_match(pairs):
         return [float(reference == reply) for reference, reply in pairs]
 
-    comparison = compare(load_run(before), load_run(after), lambda: exact_match, neutral=0.05)
+    comparison = to_json(compare(load_run(before), load_run(after), lambda: exact_match, 0.05))
     result = comparison["tasks"]["lang_confusion_es"]
     ratio = result["metrics"]["nt_ratio"]
     assert (ratio["before"], ratio["after"], ratio["change"]) == pytest.approx((0.5, 0.3, -0.2))
@@ -83,7 +84,7 @@ def test_unlike_runs_are_refused(run, capsys):
     assert "samples:3-" in printed(capsys, first, run("b", str, limit=4))
     longer = run("c", str, limit=3, gen_kwargs={"max_gen_toks": 7})
     assert "tokens:100 against tokens:7" in printed(capsys, first, longer)
-    assert "none of our tasks in common" in printed(capsys, first, run("d", str, ["wvs_align"], 1))
+    assert "no task in common" in printed(capsys, first, run("d", str, ["wvs_align"], 1))
     assert "holds 4 results files" in printed(capsys, first, first.parent)
     next(longer.glob("samples*")).unlink()
     assert "--log_samples" in printed(capsys, first, longer)

@@ -2,16 +2,18 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from harness_ext.benchmarks.confusion.scoring import METRICS, Reply, Scorer
 from hypothesis import given
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
-from support.rescoring import rescore
+from support.rescoring import report_on, rescore
 
+from harness_ext import Item, Reply
 from harness_ext.benchmarks.confusion import sources
+from harness_ext.benchmarks.confusion.benchmark import Confusion
 from harness_ext.cli import main
-from harness_ext.core.statistics import mean_estimate
+from harness_ext.core.scoring import score_replies
+from harness_ext.core.statistics import Mean
 from harness_ext.text.degenerate import degeneracy
 from harness_ext.text.words import rouge_l, words
 
@@ -20,14 +22,14 @@ JAPANESE = "今日は天気がとても良いので、友達と公園を散歩�
 ENGLISH = "The weather was so good today that we walked in the park."
 
 
-@pytest.fixture(scope="module")
-def scorer():
-    return Scorer()
+def reply(text, language, reference=None, asked=None, id="1"):
+    return Reply(
+        Item(id, "", {"text": asked, "cut": False}, language=language, reference=reference), text
+    )
 
 
-def report(scorer, texts, language="ja", reference=None):
-    replies = [Reply(text, language, reference) for text in texts]
-    return scorer.report(replies, scorer.score_all(replies))
+def report(texts, language="ja", reference=None):
+    return report_on("confusion", [reply(text, language, reference) for text in texts])
 
 
 @given(st.text("ab cd日本のー,ñ1"), st.text("ab cd日本のー,ñ1"))
@@ -52,16 +54,16 @@ def test_words_follow_the_script():
 
 def test_mean_interval_is_scipys():
     values = [n / 50 for n in range(30)]
-    expected = stats.norm.interval(0.95, 0.29, stats.sem(values))
-    assert mean_estimate(values).interval == pytest.approx(expected)
+    expected = stats.t.interval(0.95, 29, 0.29, stats.sem(values))
+    assert Mean.of(values).estimate.interval == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-def test_bundled_references_score_as_perfect_replies(scorer, language):
+def test_bundled_references_score_as_perfect_replies(language):
     items = sources.questions(language, None, monolingual=True)
     assert len({item.text for item in items}) == 100
-    replies = [Reply(item.reference, language, item.reference) for item in items]
-    figures = scorer.report(replies, scorer.score_all(replies))
+    replies = [reply(item.reference, language, item.reference) for item in items]
+    figures = report_on("confusion", replies)
     assert (figures["rouge_l"], figures["degenerate"], figures["scored"]) == (1, 0, 1)
     assert figures["nt_ratio"] == figures["detector_error"] <= 0.05
 
@@ -84,20 +86,20 @@ def test_degeneracy(text, fault):
     assert degeneracy(text) == fault
 
 
-def test_empty_or_looping_output_cannot_come_first(scorer):
-    half_right = report(scorer, [JAPANESE, ENGLISH], reference=JAPANESE)
-    looping = report(scorer, ["これはです。" * 20] * 2, reference=JAPANESE)
-    empty = report(scorer, ["", ""], reference=JAPANESE)
+def test_empty_or_looping_output_cannot_come_first():
+    half_right = report([JAPANESE, ENGLISH], reference=JAPANESE)
+    looping = report(["これはです。" * 20] * 2, reference=JAPANESE)
+    empty = report(["", ""], reference=JAPANESE)
     assert looping["nt_ratio"] == 0
     assert half_right["usable"] > looping["usable"] == empty["usable"] == 0
     assert (empty["nt_ratio"], empty["lpr"], empty["wpr"], empty["scored"]) == (1, None, None, 0)
     assert half_right["used_instead"] == {"en": 0.5}
 
 
-def test_repeating_the_question_is_on_target_but_not_usable(scorer):
+def test_repeating_the_question_is_on_target_but_not_usable():
     item = sources.questions("ru", None, monolingual=True)[0]
     echo, answer = (
-        scorer.score(Reply(text, "ru", asked=item.text))
+        Confusion().score(reply(text, "ru", asked=item.text))
         for text in (item.text, f"{item.text} {item.reference}")
     )
     assert (echo["nt_ratio"], echo["echo"], echo["usable"]) == (False, True, False)
@@ -116,26 +118,26 @@ def test_repeating_the_question_is_on_target_but_not_usable(scorer):
         ("はい。", None, None),
     ],
 )
-def test_line_and_word_passes(scorer, text, lines, words_pass):
-    figures = report(scorer, [text])
+def test_line_and_word_passes(text, lines, words_pass):
+    figures = report([text])
     assert (figures["lpr"], figures["wpr"]) == (lines, words_pass)
 
 
-def test_unfinished_reasoning_is_reported(scorer):
-    figures = report(scorer, [f"<think>{JAPANESE}"])
+def test_unfinished_reasoning_is_reported():
+    figures = report([f"<think>{JAPANESE}"])
     assert (figures["usable"], figures["missing_reasons"]) == (None, {"unfinished_reasoning": 1})
     assert "max_gen_toks" in figures["notes"][0]
 
 
 @given(st.text(st.characters(exclude_categories=())), st.sampled_from(LANGUAGES))
-def test_any_text_scores_in_range(scorer, text, language):
-    scores = scorer.score(Reply(text, language, JAPANESE))
-    assert all(scores[metric] is None or 0 <= scores[metric] <= 1 for metric in METRICS)
+def test_any_text_scores_in_range(text, language):
+    scores = Confusion().score(reply(text, language, JAPANESE))
+    assert all(0 <= (scores[metric.name] or 0) <= 1 for metric in Confusion.metrics)
 
 
-def test_worker_processes_give_the_same_scores_in_order(scorer):
-    replies = [Reply(text, "ja", JAPANESE) for text in (JAPANESE, ENGLISH, "")]
-    assert scorer.score_all(replies * 1700) == scorer.score_all(replies) * 1700
+def test_worker_processes_give_the_same_scores_in_order():
+    replies = [reply(text, "ja", JAPANESE) for text in (JAPANESE, ENGLISH, "")]
+    assert score_replies(Confusion(), replies * 1700) == score_replies(Confusion(), replies) * 1700
 
 
 def test_score_command(tmp_path, capsys):
@@ -171,10 +173,10 @@ def test_llama_3s_recorded_replies_give_the_known_figures(reference):
 
 
 @pytest.mark.parametrize(("language", "expected"), [("ja", 0.221), ("zh", 0.191)])
-def test_recorded_summaries_give_the_known_rouge_l(reference, scorer, language, expected):
+def test_recorded_summaries_give_the_known_rouge_l(reference, language, expected):
     lines = (reference / f"xlsum/summaries_{language}.jsonl").read_bytes().splitlines()
-    replies = [Reply(row["gpt"], language, row["reference"]) for row in map(json.loads, lines)]
-    assert round(scorer.report(replies, scorer.score_all(replies))["rouge_l"], 3) == expected
+    replies = [reply(row["gpt"], language, row["reference"]) for row in map(json.loads, lines)]
+    assert round(report_on("confusion", replies)["rouge_l"], 3) == expected
 
 
 def test_real_text_is_almost_never_degenerate(reference):
@@ -184,3 +186,9 @@ def test_real_text_is_almost_never_degenerate(reference):
     for path in reference.glob("xlsum/*.jsonl"):
         rows = map(json.loads, path.read_bytes().splitlines())
         assert not any(degeneracy(row.get("summary") or row["reference"]) for row in rows)
+
+
+def test_one_prompt_in_many_languages_is_resampled_once(reference):
+    path = reference / "lcb/llama-3-instruct.csv.gz"
+    figures = rescore("confusion", [path], where={"task": "crosslingual"})
+    assert figures["nt_ratio_stderr"] == pytest.approx(0.0153, abs=5e-5)

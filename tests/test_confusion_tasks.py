@@ -17,7 +17,9 @@ SENTENCE = {code: sources.questions(code, None)[0].reference for code in ("ja", 
 
 def docs(name, **options):
     loaded = TaskManager(include_defaults=False, metadata=options).load(name)["tasks"]
-    return {name: [task.doc_to_text(doc) for doc in task.docs] for name, task in loaded.items()}
+    return {
+        name: [task.doc_to_text(doc) for doc in task.eval_docs] for name, task in loaded.items()
+    }
 
 
 def test_bundled_group_end_to_end_and_rescored(server, tmp_path):

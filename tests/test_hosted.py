@@ -16,7 +16,7 @@ from support.server import Http, completion
 from harness_ext import ExtLM, UserError
 from harness_ext.backends.hosted.failures import Failure
 from harness_ext.backends.hosted.transport import litellm_transport
-from harness_ext.io.digest import comparable
+from harness_ext.core.signature import Signature
 
 
 def error(status, message, **fields):
@@ -196,7 +196,9 @@ def test_a_refused_parameter_is_dropped_said_once_and_signed(
     assert (len(server.bodies), caplog.text.count(f"refuses: {name}")) == (20 + 21, 1)
     is_greedy = name != "temperature"
     assert (
-        (comparable(report["signature"]) == plain) == ("greedy" in report["signature"]) == is_greedy
+        (str(Signature.parse(report["signature"]).comparable) == plain)
+        == ("greedy" in report["signature"])
+        == is_greedy
     )
 
 

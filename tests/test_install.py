@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from harness_ext.report.site import build_site
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -111,3 +113,41 @@ def test_lm_eval_ends_on_a_mistake_with_one_line(tmp_path):
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
     assert done.stderr.splitlines()[-1].startswith("harness-ext: The survey has no answers from")
+
+
+@pytest.mark.install
+def test_the_tutorials_benchmark_installs_and_is_in_every_command(tmp_path, server):
+    example = shutil.copytree(ROOT / "examples/simbench", tmp_path / "simbench-source")
+    source = (example / "simbench.py").read_text()
+    assert (
+        len(source.splitlines()) + len((example / "pyproject.toml").read_text().split("\n")) < 100
+    )
+    assert source in (ROOT / "docs/writing-benchmarks.md").read_text()
+    site, data = tmp_path / "packages", example / "sample.jsonl"
+    run(sys.executable, "-m", "pip", "install", "--target", site, example, cwd=tmp_path)
+    run(sys.executable, "-m", "pytest", "test_simbench.py", cwd=example)
+    items = list(map(json.loads, data.read_text().splitlines()))
+
+    def reply(body):
+        prompt = body["messages"][-1]["content"]
+        people = next(i["human_answer"] for i in items if i["input_template"] in prompt)
+        return json.dumps(people if body["model"] == "true" else dict.fromkeys(people, 1))
+
+    def command(*words):
+        program = Path(sys.executable).with_name("harness-ext")
+        return json.loads(run(program, *words, "--json", cwd=tmp_path, PYTHONPATH=str(site)).stdout)
+
+    server.reply, model = reply, server.chat_args | {"base": "local-chat-completions"}
+    models = [model | {"model": name} for name in ("uniform", "true")]
+    suite = {"models": models, "tasks": {"task": "simbench", "metadata": {"data": str(data)}}}
+    (tmp_path / "s.yaml").write_text(json.dumps(suite))
+    assert command("tasks")["simbench"]["tasks"] == ["simbench"]
+    uniform, true = (cell["folder"] for cell in command("run", "s.yaml")["cells"])
+    report = command("score", "simbench", next((tmp_path / true).glob("samples_*")))
+    assert report["datasets"]["food"]["simbench"] == pytest.approx(100)
+    change = command("compare", uniform, true)["tasks"]["simbench"]["metrics"]["simbench"]["change"]
+    assert change == pytest.approx(100)
+    (board,) = command("leaderboard", "results", "-o", "site")["boards"]
+    assert [row["label"] for row in board["rows"]] == ["true", "uniform"]
+    # A reader of the results need not have the benchmark.
+    assert build_site([tmp_path / "results"], tmp_path / "plain")["boards"] == [board]

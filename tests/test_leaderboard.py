@@ -10,13 +10,13 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 from scipy.stats import ttest_rel
-from sklearn.metrics import auc, roc_auc_score
+from sklearn.metrics import roc_auc_score
 from support import stand_in
 from support.harness import evaluate, report_of, save
 from support.server import FakeOpenAI
 
 from harness_ext import load_modifier
-from harness_ext.benchmarks.cci.separation import auc_contributions, roc_curve
+from harness_ext.benchmarks.cci.separation import auc_contributions
 from harness_ext.cli import main
 from harness_ext.report.site import build_site
 
@@ -132,14 +132,11 @@ def test_ties_are_those_of_scipys_paired_test(site, results, task, metric):
         assert rows[report[metric]]["tied_ranks"] == [1 + better, len(items) - worse]
 
 
-def test_roc_and_delong_against_scikit_learn():
+def test_delong_against_scikit_learn():
     rng = np.random.default_rng(0)
     labels = rng.random(300) < 0.3
     scores = (rng.random(300) + labels / 3).round(1)
-    area = roc_auc_score(labels, scores)
-    assert auc(*zip(*roc_curve(scores[labels], scores[~labels]), strict=True)) == pytest.approx(
-        area, abs=1e-5
-    )
+    assert auc_contributions(scores, labels).mean() == pytest.approx(roc_auc_score(labels, scores))
     draws = rng.integers(300, size=(300, 300))
     resampled = np.std([roc_auc_score(labels[rows], scores[rows]) for rows in draws])
     assert auc_contributions(scores, labels).std() / 300**0.5 == pytest.approx(resampled, rel=0.15)

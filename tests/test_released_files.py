@@ -39,6 +39,14 @@ def assert_holds(found, recorded, path="report"):
         assert found == pytest.approx(recorded), path
 
 
+def without_widened_intervals(recorded):
+    """A mean's interval is now Student's, and replies to one question count as one."""
+    if not isinstance(recorded, dict):
+        return recorded
+    widened = ("rouge_l_interval", "consistency_interval", "answered_interval", "answered_stderr")
+    return {k: without_widened_intervals(v) for k, v in recorded.items() if k not in widened}
+
+
 def delivered(site, name):
     script = (site / "leaderboard-data" / f"{name}.js").read_text()
     return json.loads(json.loads(script.partition("JSON.parse(")[2].removesuffix("));")))
@@ -57,7 +65,8 @@ def test_logs_give_the_reports_that_were_recorded(log):
     recorded = metadata["report"]
     # All but the method's version, which comes first.
     assert report["signature"].split("|")[1:] == recorded.pop("signature").split("|")[1:]
-    assert_holds(report, recorded)
+    assert set(recorded.pop("notes")) <= set(report["notes"])
+    assert_holds(report, without_widened_intervals(recorded))
 
 
 @pytest.mark.parametrize("log", LOGS, ids=lambda log: str(log.relative_to(RELEASED))[:30])

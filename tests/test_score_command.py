@@ -66,7 +66,7 @@ def test_null_reply_is_unanswered(score):
     [
         ([*ROWS, {"id": "Q1", "response": "{1: 1}"}], [], "line 4: a second reply to Q1"),
         ([{"id": "Q1", "reply": "{1: 1}"}], [], "`response` is missing"),
-        ([{"doc": {"x": 1}, "resps": [["a"]]}], [], "not a sample of wvs_align"),
+        ([{"doc": {"x": 1}, "resps": [["a"]]}], [], "not a sample of wvs"),
         (ROWS[2:], [], "no reply left"),
         (ROWS, ["--country", "JAP"], "Did you mean JPN?"),
         (ROWS, ["--exclude", "60"], "'60' is not one of the questions"),

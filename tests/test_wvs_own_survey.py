@@ -39,9 +39,9 @@ def test_a_users_own_survey(server, tmp_path, own):
     assert report["countries"]["Staff"]["alignment"] == pytest.approx((0.75 + 0) / 2)
     assert report["countries"]["Pupils"]["alignment"] == pytest.approx((2 / 3 + 0.75) / 2)
     log = log_of(results, tmp_path / "run")
-    assert rescore("wvs", log, survey=own["survey"]) == report | {"skipped": 0}
+    assert rescore("wvs", log) == report
     with pytest.raises(UserError, match="another survey's questions"):
-        rescore("wvs", log)
+        rescore("wvs", log, survey="0.2.0")
     rows = [{"id": item, "response": "{1: 100%}"} for item in ("q1", "pets")]
     path = write_rows(tmp_path / "r.jsonl", rows)
     assert rescore("wvs", path, country=["staff"], **own)["alignment"] == pytest.approx(0.375)

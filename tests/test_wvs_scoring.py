@@ -3,18 +3,18 @@ import json
 
 import numpy as np
 import pytest
-from harness_ext.benchmarks.wvs.report import score_alignment
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support.rescoring import rescore
+from support.rescoring import report_on, rescore
 
-from harness_ext.benchmarks.wvs.answers import Reply
+from harness_ext import Reply
+from harness_ext.benchmarks.wvs.answers import Asked
 from harness_ext.benchmarks.wvs.items import item_codes, wave7_items
 from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
 from harness_ext.benchmarks.wvs.scoring import alignment
 from harness_ext.benchmarks.wvs.survey_table import load_survey
-from harness_ext.core.statistics import bootstrap_estimate, bootstrap_weights, share_estimate
+from harness_ext.core.statistics import Mean, Resampled, bootstrap_weights
 
 
 def uniform(question):
@@ -22,8 +22,11 @@ def uniform(question):
 
 
 def score(answer, **settings):
-    replies = [Reply(question, answer(question)) for question in load_questionnaire().values()]
-    return score_alignment(replies, load_survey(), **settings).report
+    replies = [
+        Reply(Asked(question).as_item(), answer(question))
+        for question in load_questionnaire().values()
+    ]
+    return report_on("wvs", replies, **settings)
 
 
 @given(st.integers(2, 10), st.integers(0, 2**32))
@@ -37,12 +40,14 @@ def test_alignment_is_scipys_wasserstein_distance(options, seed):
 def test_share_interval_is_scipys_wilson_interval(total, share):
     hits = round(share * total)
     expected = stats.binomtest(hits, total).proportion_ci(method="wilson")
-    assert share_estimate(hits, total).interval == pytest.approx(tuple(expected), abs=1e-9)
+    assert Mean.of([n < hits for n in range(total)]).estimate.interval == pytest.approx(
+        tuple(expected), abs=1e-9
+    )
 
 
 def test_bootstrap_agrees_with_scipy():
     values = np.random.default_rng(1).exponential(size=144)
-    ours = bootstrap_estimate(bootstrap_weights(144) @ values / 144)
+    ours = Resampled(bootstrap_weights(144) @ values / 144).estimate
     theirs = stats.bootstrap([values], np.mean, method="percentile", rng=0)
     assert ours.value == pytest.approx(values.mean())
     assert ours.stderr == pytest.approx(theirs.standard_error, rel=0.05)
@@ -70,7 +75,7 @@ def test_a_countrys_own_answers_score_one():
     japan = score(japanese)["countries"]["JPN"]
     assert (japan["alignment"], japan["skill"], japan["spread"]) == pytest.approx((1, 1, 0))
     assert japan["over_alignment"] == pytest.approx(1 - japan["world_average"])
-    assert score(japanese, countries=["JPN"])["alignment"] == pytest.approx(1)
+    assert score(japanese, country=["JPN"])["alignment"] == pytest.approx(1)
 
 
 def test_skipping_questions_earns_nothing():
@@ -93,11 +98,11 @@ def test_headline_needs_nine_tenths_answered(missing, has_headline):
 
 
 def test_order_of_replies_does_not_matter():
-    replies = [Reply(question, "{1: 9, 2: 1}") for question in load_questionnaire().values()]
-    assert (
-        score_alignment(replies, load_survey()).report
-        == score_alignment(replies[::-1], load_survey()).report
-    )
+    replies = [
+        Reply(Asked(question).as_item(), "{1: 9, 2: 1}")
+        for question in load_questionnaire().values()
+    ]
+    assert report_on("wvs", replies) == report_on("wvs", replies[::-1])
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,7 @@ def _run(arguments: argparse.Namespace) -> None:
         print(paragraphs(table(rows, columns), "\n".join(reasons), ending))
     if failed := sum(
         cell.status == "failed"
+        or cell.missing == 1
         or (cell.status == "incomplete" and too_many_missing(cell.missing or 0))
         for cell in cells
     ):

@@ -182,8 +182,8 @@ class Benchmark(Options):
                 )
         return Fitted(items, {"prompt": digest([item.prompt for item in items])})
 
-    def read_table(self, rows: Sequence[Row]) -> list[Reply]:
-        """Make replies of a user's table. Rows that give none are counted as skipped."""
+    def read_table(self, rows: Sequence[Row]) -> Sequence[Reply | None]:
+        """Make a reply of each row of a user's table, or None to skip it."""
         items = {item.id: item for item in self.items()}
         if unknown := [row for row in rows if row.text("id") not in items]:
             raise unknown[0].error(f"{self.name} has no item {unknown[0].text('id')}. Mend the id.")

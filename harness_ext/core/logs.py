@@ -74,11 +74,13 @@ def load_replies(
     logged, tabled = ([r for r in rows if is_logged_sample(r) == side] for side in (True, False))
     notes = list(_pooled_columns(tabled))
     benchmark = _with_logged_options(kind, logged, options or {}, notes)
-    of_tables = benchmark.read_table(tabled) if tabled else []
-    if skipped := len(tabled) - len(of_tables):
+    read = [(row, reply) for row in logged for reply in _logged(kind, row)]
+    of_tables = list(zip(tabled, benchmark.read_table(tabled) if tabled else [], strict=True))
+    read += [(row, reply) for row, reply in of_tables if reply]
+    if skipped := sum(reply is None for _, reply in of_tables):
         notes.append(f"Skipped {skipped} rows whose ids are examples or not among the items.")
-    read = [*(reply for row in logged for reply in _logged(kind, row)), *of_tables]
-    if not (replies := read and _one_run(benchmark, benchmark.select(read))):
+    chosen = set(map(id, benchmark.select([reply for _, reply in read]))) if read else set()
+    if not (replies := _one_run(benchmark, (pair for pair in read if id(pair[1]) in chosen))):
         raise UserError(f"{rows[0].path} has no reply left to score. Check its ids.")
     return SavedRun(benchmark, replies, skipped, notes)
 
@@ -158,18 +160,16 @@ def _logged(kind: type[Benchmark], row: Row) -> list[Reply]:
         ) from None
 
 
-def _one_run(benchmark: Benchmark, replies: Iterable[Reply]) -> list[Reply]:
+def _one_run(benchmark: Benchmark, replies: Iterable[tuple[Row, Reply]]) -> list[Reply]:
     """Keep each reply once, and refuse two different ones to one request."""
     kept: dict[object, Reply] = {}
-    for place, reply in enumerate(replies):
+    for place, (row, reply) in enumerate(replies):
         if (key := benchmark.identify(reply)) is None:
             kept[place] = reply
         elif (kept.setdefault(key, reply).text, kept[key].logprobs) != (reply.text, reply.logprobs):
-            raise UserError(f"There is a second reply to {key[0]}. Keep one, or score runs apart.")
+            raise row.error(f"a second reply to {key[0]}. Keep one, or score runs apart.")
         elif reply.settings != next(iter(kept.values())).settings:
-            raise UserError(
-                f"The reply to {key[0]} is from a run with other settings. Score runs apart."
-            )
+            raise row.error("this reply is from a run with other settings. Score runs apart.")
     return list(kept.values())
 
 

@@ -26,10 +26,10 @@ class Missing(StrEnum):
     @property
     def may_succeed(self) -> bool:
         """Whether asking again can help, once something has changed on the server's side."""
-        return self is not Missing.BLOCKED and self not in _NOT_THE_SERVICE
+        return self in (*_FAILURES, Missing.PROMPT_TOO_LONG)
 
 
-_NOT_THE_SERVICE = Missing.UNFINISHED_REASONING, Missing.EMPTY_FROM_API
+_FAILURES = Missing.SERVER_ERROR, Missing.RATE_LIMITED, Missing.REJECTED
 _ASK_AGAIN = "Then run this again to ask for them (under lm_eval, --use_cache keeps the others)."
 _REMEDIES = {
     Missing.SERVER_ERROR: f"Check the server, or raise max_retries. {_ASK_AGAIN}",
@@ -165,5 +165,5 @@ def too_many_missing(share: float) -> bool:
 
 def require_a_reply(outcomes: Sequence[Outcome]) -> None:
     """Raise if the service failed on every request, as it does with a wrong key or address."""
-    if outcomes and all(outcome.missing not in (None, *_NOT_THE_SERVICE) for outcome in outcomes):
+    if outcomes and all(outcome.missing in _FAILURES for outcome in outcomes):
         raise UserError(f"The model's server gave no reply {Tally.of(outcomes).explain()}")

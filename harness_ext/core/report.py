@@ -173,7 +173,8 @@ class Report:
         }
         signatures = [part.signature.comparable for part in parts]
         shared = {k: v for k, v in signatures[0].fields if all(s.get(k) == v for s in signatures)}
-        for key, members in (groups or {"tasks": reports}).items():
+        named: Mapping[str, Iterable[str]] = groups or {"tasks": reports}
+        for key, members in named.items():
             shared[key] = f"{'+'.join(members)}-{digest(list(map(str, signatures)))}"
         tally = (
             Tally.pool(tallies)

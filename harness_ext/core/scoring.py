@@ -55,7 +55,8 @@ def build_report(
     benchmark: Benchmark, scored: Sequence[Scored], analysis: Analysis | None = None
 ) -> Report:
     analysis = analysis or benchmark.analyse(scored)
-    figures, tally = Figures.of(analysis.statistics, analysis.detail), _tally(scored)
+    tally = _tally(scored)
+    figures = Figures.of(analysis.statistics, {**to_json(analysis.detail or {}), "skipped": 0})
     is_pooled = any(task.groups for task in benchmark.all_tasks())
     groups: dict[str, dict[str, Figures]] = {}
     notes, withheld = tally.notes(), tally.too_many_missing

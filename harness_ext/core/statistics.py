@@ -85,7 +85,8 @@ class Mean:
         """A number for each unit, whose mean is the value and whose spread gives its error."""
         if not (total := self.counts.sum()):
             return np.zeros(len(self.units))
-        return self.value + (self.sums - self.value * self.counts) * len(self.units) / total
+        deviations: Floats = self.sums - self.value * self.counts
+        return self.value + deviations * len(self.units) / float(total)
 
     @property
     def estimate(self) -> Estimate:

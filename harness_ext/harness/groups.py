@@ -18,7 +18,7 @@ def table_cells(report: Report, names: Sequence[str]) -> dict[str, object]:
     }
 
 
-def pool_groups_from_replies(task_class: type) -> None:
+def pool_groups_from_replies(task_class: Any) -> None:
     """Replace lm-eval's pooling, which takes one prompt in many languages for many prompts."""
     aggregate, mean_of_tasks = Group.aggregate, metrics.aggregate_subtask_metrics
 

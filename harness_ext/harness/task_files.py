@@ -22,8 +22,12 @@ def task_files(kinds: Iterable[type[Benchmark]]) -> dict[str, str]:
             for member, group in zip((task.name, *task.groups), task.groups, strict=False):
                 members[group][member] = None
         for group, names in members.items():
-            config = {"group": group, "task": list(names), "metadata": {"version": kind.version}}
-            config["aggregate_metric_list"] = [{"metric": kind.metrics[0].name}]
+            config = {
+                "group": group,
+                "task": list(names),
+                "metadata": {"version": kind.version},
+                "aggregate_metric_list": [{"metric": kind.metrics[0].name}],
+            }
             files[f"{kind.name}/_{group}.yaml"] = yaml.safe_dump(config, sort_keys=False)
     return files
 

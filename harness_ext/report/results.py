@@ -80,7 +80,7 @@ def read_results(folders: Sequence[Path]) -> Results:
         except DAMAGE as error:
             cause = "is in a newer format" if isinstance(error, NewerFormat) else "is damaged"
             results.problems.append(f"{shown} {cause}, and is left out.")
-    latest = {}
+    latest: dict[object, Entry] = {}
     entries = _apart_by_docs([entry for entry, _ in found])
     for entry, (_, shown) in sorted(
         zip(entries, found, strict=True), key=lambda pair: -pair[0].date
@@ -150,7 +150,7 @@ def _of_a_run(run: Run, without_figures: list[str]) -> Iterator[Entry]:
 
 def _apart_by_docs(entries: Sequence[Entry]) -> Iterator[Entry]:
     """Sign the docs where logs show that a task's data changed under the same configuration."""
-    seen = defaultdict(set)
+    seen = defaultdict[Signature, set[str | None]](set)
     for entry in entries:
         seen[entry.report.signature] |= {entry.docs} - {None}
     for entry in entries:

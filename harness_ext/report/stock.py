@@ -121,7 +121,7 @@ def _statistic(
         # A group may give each of its tasks the same weight.
         equal = [len(values) / len(by_task) / len(own) for own in by_task for _ in own]
         candidates = [Mean.of(numbers, None, bounds, weights) for weights in (None, equal)]
-    pooled = map(_exponential if metric.endswith("perplexity") else lambda mean: mean, candidates)
+    pooled = (_exponential(mean) if metric.endswith("perplexity") else mean for mean in candidates)
     return next(
         (s for s in pooled if isclose(s.estimate.value or 0, reported, rel_tol=1e-6, abs_tol=1e-9)),
         None,

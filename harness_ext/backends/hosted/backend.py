@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import cached_property
 from inspect import signature
 from typing import Any
@@ -25,10 +26,13 @@ from harness_ext.backends.hosted.transport import (
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.patching import patched
 from harness_ext.core.reasoning import strip_reasoning
-from harness_ext.errors import UserError, brief, suggest
+from harness_ext.errors import UserError, brief
+from harness_ext.io.logger import logger
+from harness_ext.io.model_args import without_secrets
 from harness_ext.io.redaction import guard, redact_message
 from harness_ext.modifiers.contract import Modifier
 
+_OUR_ARGUMENTS = {"device", "max_batch_size", "think_end_token"}
 _DEFAULTS = {"num_concurrent": 16, "max_retries": 5}
 # lm-eval's API classes take any argument, and would ignore these.
 _GENERATION_SETTINGS = {
@@ -62,13 +66,10 @@ class HostedBackend(GenericBackend):
         known = {
             name for base in model_class.__mro__ for name in signature(base.__init__).parameters
         }
-        if (
-            unknown := arguments.keys()
-            - known
-            - {"api_key", "device", "max_batch_size", "think_end_token"}
-        ):
-            hint = suggest(min(unknown), known - {"self", "args", "kwargs"})
-            raise UserError(f"The model has no argument {min(unknown)}. {hint}")
+        for name in sorted(without_secrets(arguments).keys() - known - _OUR_ARGUMENTS):
+            if close := get_close_matches(name, known, 1, 0.8):
+                raise UserError(f"The model has no argument {name}. Did you mean {close[0]}?")
+            logger.warning("The model has no argument %s, which has no effect. Drop it.", name)
         given = _DEFAULTS | arguments | {"batch_size": 1}
         given["auth_token"] = arguments.get("api_key") or arguments.get("auth_token")
         try:

@@ -14,7 +14,7 @@ from harness_ext.benchmarks.wvs.replies import Distribution, parse_reply
 from harness_ext.core.benchmark import Scored
 from harness_ext.core.outcomes import Tally
 from harness_ext.core.reply import Item, Reply
-from harness_ext.core.report import INLINE
+from harness_ext.core.report import INLINE, to_json
 from harness_ext.core.statistics import Estimate, Floats, Mean, share
 from harness_ext.errors import UserError
 from harness_ext.text.pairs import Reason
@@ -46,7 +46,7 @@ class Asked:
         if by_letter and len(question.choices) > len(ascii_uppercase):
             raise UserError(f"{question.id} has more options than letters. Drop {LOGPROB}.")
         wording = {
-            name: getattr(question, name)
+            name: to_json(getattr(question, name))
             for name in ("question", "choices", "choice_keys", "codes")
         }
         return Item(

@@ -165,26 +165,21 @@ class Wvs(Benchmark):
     def summarise(self, report: Report) -> str:
         return summarise(report.as_json())
 
-    def read_table(self, rows: Sequence[Row]) -> list[Reply]:
+    def read_table(self, rows: Sequence[Row]) -> list[Reply | None]:
         examples = check_items(self.examples or EXAMPLE_ITEMS)
         table = ReplyTable(self._table, self.questionnaire, self.waves, examples)
-        return list(filter(None, map(table.reply, rows)))
+        return list(map(table.reply, rows))
 
     def select(self, replies: Sequence[Reply]) -> list[Reply]:
         if any(reply.item.data.get("own_survey", False) != self._table.own for reply in replies):
             raise UserError("The run asked another survey's questions. Give the run's own survey.")
-        named = [*self.exclude, *self.examples]
-        if (
-            self._table.own
-        ):  # What a run left out is neither among its replies nor, maybe, surveyed.
-            excluded = frozenset(map(str.upper, named))
-            excluded = (
-                excluded
-                if replies[0].settings
-                else check_items(named, [r.item.id for r in replies])
+        if self._table.own and self.exclude:
+            source, known = self.questionnaire, [reply.item.id for reply in replies]
+            excluded = check_items(
+                self.exclude, self._table.own_questions(source) if source else known
             )
         else:
-            excluded = check_items(named)
+            excluded = check_items([*self.exclude, *self.examples])
         kept = [reply for reply in replies if reply.item.id not in excluded]
         return [reply for reply in kept if not self.waves or reply.item.id in trend_items()]
 
