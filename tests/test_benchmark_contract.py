@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from scipy.stats import ttest_1samp
 from support.harness import evaluate, report_of, save
 from support.rescoring import rescore
 
@@ -132,3 +133,21 @@ def test_a_chat_model_without_its_template_is_pointed_out_once(tiny_path, server
     assert caplog.text.count("Add --apply_chat_template") == 1
     with pytest.raises(ValueError, match="Add --apply_chat_template"):
         evaluate("local-chat-completions", server.chat_args, [task], limit=1)
+
+
+class Near(Sums):
+    within: int = 0
+
+    def score(self, reply):
+        return {"right": 100 * (abs(reply.item.data["sum"] - 1) <= self.within)}
+
+
+def test_an_option_of_scoring_is_signed_and_wrong_bounds_cut_no_interval():
+    strict, lax = (
+        build_report(own, score_replies(own, [Reply(item, "") for item in own.items()]))
+        for own in (Near(), Near(within=2))
+    )
+    assert strict.signature.differences(lax.signature).startswith("options:")
+    assert lax.figures["right"].interval == pytest.approx(
+        ttest_1samp([100] * 3 + [0] * 2, 0).confidence_interval()
+    )

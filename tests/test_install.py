@@ -2,14 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from harness_ext.report.site import build_site
 
@@ -151,3 +156,15 @@ def test_the_tutorials_benchmark_installs_and_is_in_every_command(tmp_path, serv
     assert [row["label"] for row in board["rows"]] == ["true", "uniform"]
     # A reader of the results need not have the benchmark.
     assert build_site([tmp_path / "results"], tmp_path / "plain")["boards"] == [board]
+
+
+def test_each_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"]}
+    imported, providers = set(), packages_distributions()
+    for path in [*ROOT.glob("harness_ext/**/*.py"), *ROOT.glob("plugins/*.py")]:
+        imported |= set(
+            re.findall(r"^ *(?:import|from(?= \S+ import)) (\w+)", path.read_text(), re.M)
+        )
+    for name in imported - sys.stdlib_module_names - {"harness_ext", "vllm"}:
+        assert declared.intersection(map(canonicalize_name, providers[name])), name

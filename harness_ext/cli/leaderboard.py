@@ -4,8 +4,11 @@ import argparse
 import json
 import sys
 from pathlib import Path
+from textwrap import shorten
 
 from harness_ext.cli.arguments import add_json
+
+_MORE = " ... (--json lists them all)"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +30,7 @@ def _leaderboard(arguments: argparse.Namespace) -> None:
 
     board = build_site(arguments.folders, arguments.output, arguments.title)
     for problem in [*board["problems"], *board["left_out"]]:
-        print(f"harness-ext: {problem}", file=sys.stderr)
+        print(f"harness-ext: {shorten(problem, 600, placeholder=_MORE)}", file=sys.stderr)
     if arguments.json:
         print(json.dumps(board))
     else:

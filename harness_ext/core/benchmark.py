@@ -14,7 +14,7 @@ from harness_ext.core.reply import EarlyStop, Item, Json, Reply
 from harness_ext.core.report import Figures, Metric, Report
 from harness_ext.core.statistics import Mean, Statistic
 from harness_ext.errors import UserError
-from harness_ext.io.digest import digest
+from harness_ext.io.digest import digest, hash_files
 from harness_ext.io.tables import Row
 
 
@@ -204,14 +204,20 @@ class Benchmark(Options):
 
     def analyse(self, scored: Sequence[Scored]) -> Analysis:
         """Pool the scores, missing replies among them. As it is here, a mean of each metric."""
-        items = sorted((s.reply.item.id, digest(s.reply.item.data)) for s in scored)
-        return Analysis(self.means(scored), {"items": f"{len(items)}-{digest(items)}"})
+        items = sorted(digest(each.reply.item.as_record()) for each in scored)
+        signature = {"items": f"{len(items)}-{digest(items)}"}
+        if options := self.model_dump(exclude=set(self.asking_options)):
+            signature["options"] = digest(hash_files(options))
+        given = {name for each in scored for name in each.values}
+        absent = ", ".join(metric.name for metric in self.metrics if metric.name not in given)
+        notes = [f"{self.name}'s score gave no {absent}."] if given and absent else []
+        return Analysis(self.means(scored), signature, notes=notes)
 
     def means(self, scored: Sequence[Scored]) -> dict[str, Mean]:
         units = [self.unit(each.reply.item) for each in scored]
         return {
-            metric.name: Mean.of([s.values.get(metric.name) for s in scored], units, metric.bounds)
-            for metric in self.metrics
+            m.name: m.mean([each.values.get(m.name) for each in scored], units)
+            for m in self.metrics
         }
 
     def summarise(self, report: Report) -> str:

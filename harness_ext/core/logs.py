@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -162,15 +163,19 @@ def _logged(kind: type[Benchmark], row: Row) -> list[Reply]:
 
 def _one_run(benchmark: Benchmark, replies: Iterable[tuple[Row, Reply]]) -> list[Reply]:
     """Keep each reply once, and refuse two different ones to one request."""
-    kept: dict[object, Reply] = {}
+    # A group's tasks have a log each, and may share ids.
+    by_log = any(task.groups for task in benchmark.all_tasks())
+    runs: dict[object, dict[object, Reply]] = defaultdict(dict)
     for place, (row, reply) in enumerate(replies):
+        log = LOG_NAME.fullmatch(row.path.stem) if by_log else None
+        kept = runs[log["task"] if log else by_log and row.path]
         if (key := benchmark.identify(reply)) is None:
             kept[place] = reply
         elif (kept.setdefault(key, reply).text, kept[key].logprobs) != (reply.text, reply.logprobs):
             raise row.error(f"a second reply to {key[0]}. Keep one, or score runs apart.")
         elif reply.settings != next(iter(kept.values())).settings:
             raise row.error("this reply is from a run with other settings. Score runs apart.")
-    return list(kept.values())
+    return [reply for kept in runs.values() for reply in kept.values()]
 
 
 def _pooled_columns(rows: Sequence[Row]) -> Iterator[str]:

@@ -42,6 +42,10 @@ class Item:
     stop: str | None = None
     """What a model without a chat template writes past its answer, if not the benchmark's."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "id", str(self.id))
+        object.__setattr__(self, "continuations", tuple(self.continuations))
+
     def group(self, name: str) -> str | None:
         return self.groups.get(name, self.language if name == "language" else None)
 
@@ -53,7 +57,6 @@ class Item:
     @classmethod
     def read(cls, record: Json) -> Self:
         known = {name: record[key] for name, key in _KEYS.items() if record.get(key) is not None}
-        known["continuations"] = tuple(known.get("continuations", ()))
         data = {key: value for key, value in record.items() if key not in RESERVED_KEYS}
         return cls(prompt="", data=data, **known)
 

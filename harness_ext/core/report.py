@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
-from math import inf
+from math import inf, isinf
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +12,12 @@ from harness_ext.core.outcomes import Tally
 from harness_ext.core.reply import Json
 from harness_ext.core.signature import Signature
 from harness_ext.core.statistics import Bounds, Estimate, Mean, Statistic
+from harness_ext.errors import UserError
 from harness_ext.io.digest import digest
 from harness_ext.io.formatting import interval, number, table
 
 FORMAT = 1
+_NUMBERS = int, float, np.number, np.bool_
 INLINE = {"inline": True}
 """Marks a dataclass's field whose keys are saved among those of its owner."""
 
@@ -31,6 +33,19 @@ class Metric:
     """A run below this is listed apart on a leaderboard."""
     tracks: str | None = None
     """For a yes-or-no metric: the word under which `compare` counts replies mended and broken."""
+
+    def mean(self, values: Sequence[float | None], units: Sequence[str]) -> Mean:
+        for value in values:
+            if value is not None and (not isinstance(value, _NUMBERS) or isinf(value)):
+                raise UserError(
+                    f"A reply's {self.name} is {value!r}. Score it a finite number or None."
+                )
+        low, high = self.bounds
+        # Bounds that were declared wrongly must not cut the interval.
+        holds = not any(
+            value < low - 1e-9 or value > high + 1e-9 for value in values if value is not None
+        )
+        return Mean.of(values, units, self.bounds if holds else (-inf, inf))
 
 
 @dataclass(frozen=True)

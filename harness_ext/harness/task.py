@@ -1,5 +1,6 @@
 """The one lm-eval task, which runs any benchmark: ask for replies, then score them together."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -129,11 +130,21 @@ class BenchmarkTask(lm_eval_task.Task):
             ),
         )
         self._set_items(fitted.items)
+        self._try_out(fitted.items)
         self.config.num_fewshot = fitted.examples
         self._signed = {**fitted.signature, "chat": "yes" if template else "no"}
         self._asked: list[tuple[Item, dict[str, object], list[Instance]]] = []
         # lm-eval's request cache ignores task options, so it would bring back other prompts.
         super().build_all_requests(**kwargs | {"cache_requests": False})
+
+    def _try_out(self, items: Sequence[Item]) -> None:
+        """Find a fault in the benchmark before the model's work can be lost to it."""
+        try:
+            json.dumps([item.data for item in items])
+        except (TypeError, ValueError) as error:
+            raise UserError(f"{self.kind.name}: an item's data must be JSON. {error}.") from None
+        blank = [Reply(i, "", logprobs=(-1.0,) * len(i.continuations)) for i in items[:1]]
+        self.benchmark.means(score_replies(self.benchmark, blank))
 
     def construct_requests(self, doc: Any, ctx: None, **kwargs: Any) -> list[Instance]:
         requests: list[Instance] = []

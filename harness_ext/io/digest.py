@@ -35,3 +35,18 @@ def source_digest(plugin_class: type) -> str:
         except (TypeError, OSError):  # Typed in a notebook: never seen before.
             sources.append(uuid4().hex)
     return digest(sources, 32)
+
+
+def hash_files(value: object) -> object:
+    """Replace each path among the options by a hash of its contents."""
+    if isinstance(value, dict):
+        return {str(key): hash_files(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [hash_files(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(hash_files, value), key=str)
+    if isinstance(value, Path) and value.is_dir():
+        return {path.name: hash_files(path) for path in value.iterdir()}
+    if isinstance(value, Path) and value.is_file():
+        return file_digest(value)
+    return value

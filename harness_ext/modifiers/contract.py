@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from pydantic import FilePath, PrivateAttr, model_validator
 
 from harness_ext.core.options import Options
 from harness_ext.errors import UserError
-from harness_ext.io.digest import digest, file_digest, source_digest
+from harness_ext.io.digest import digest, hash_files, source_digest
 from harness_ext.io.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
 from harness_ext.modifiers.edits import Edit, require_known
@@ -170,17 +169,3 @@ class Fitter(Options):
     @abstractmethod
     def fit(self, run: "FitRun") -> Mapping[str, NDArray[Any]]:
         """Return the arrays to store, by name."""
-
-
-def hash_files(value: object) -> object:
-    if isinstance(value, dict):
-        return {str(key): hash_files(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [hash_files(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(hash_files, value), key=str)
-    if isinstance(value, Path) and value.is_dir():
-        return {path.name: hash_files(path) for path in value.iterdir()}
-    if isinstance(value, Path) and value.is_file():
-        return file_digest(value)
-    return value

@@ -61,11 +61,11 @@ def compare(
     }
     pools = defaultdict(list)
     for benchmark, changes in paired.values():
-        if benchmark.group_by and any(task.groups for task in benchmark.all_tasks()):
+        if any(task.groups for task in benchmark.all_tasks()):
             pools[benchmark.name].append((benchmark, changes))
     for name, ((benchmark, changes), *others) in pools.items():
         if others:
-            pooled = f"all_{benchmark.group_by[0]}s"
+            pooled = f"all_{next(iter(benchmark.group_by), 'task')}s"
             pooled = f"{name}_{pooled}" if pooled in paired else pooled
             paired[pooled] = benchmark, [*changes, *(c for _, more in others for c in more)]
     has_references = any(c.before.reply.item.reference for _, own in paired.values() for c in own)

@@ -43,10 +43,4 @@ def _suites(output: Path) -> Mapping[str, list[str]]:
             return {name: list(cells) for name, cells in saved["suites"].items()}
     except (ValueError, LookupError, TypeError, AttributeError):
         pass
-    raise ManifestError(
-        f"{path} is damaged or in a newer format. Delete it, and run the suite again."
-    )
-
-
-class ManifestError(UserError):
-    pass
+    raise UserError(f"{path} is damaged or in a newer format. Delete it, and run the suite again.")

@@ -19,8 +19,6 @@ from harness_ext.report.rows import Row
 from harness_ext.report.runs import DAMAGE, Run, read_json
 from harness_ext.report.stock import read_stock
 
-_MOST_NAMED = 5
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -36,6 +34,7 @@ class Entry:
     options: Json = field(default_factory=dict)
     docs: str | None = None
     """For a task that is no benchmark's, a digest of its docs if they were logged."""
+    file: str = ""
 
     @classmethod
     def of(cls, row: Row, task: str | None, report: Report, date: float, page: Page) -> Self:
@@ -47,58 +46,51 @@ class Entry:
         return cls(row, task or board.task, report, float(date), page, board, page.row(report))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Results:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Entry]
     """The latest for each row, task and signature."""
-    problems: list[str] = field(default_factory=list)
+    problems: list[str]
     """A line on each file that cannot be used."""
-    left_out: list[str] = field(default_factory=list)
+    left_out: list[str]
     """A line on each other reason for which something that was read is not shown."""
 
 
 def read_results(folders: Sequence[Path]) -> Results:
-    results, found, unused = Results(), [], defaultdict(list)
+    found, problems, unused = list[Entry](), [], defaultdict[str, list[str]](list)
     for path, (shown, folder) in tqdm(_files(folders).items(), "Reading results", delay=2):
+        if path != folder and manifest.is_outdated(path, folder):
+            unused["no longer among its suite's cells"].append(shown)
+            continue
         try:
-            if path != folder and manifest.is_outdated(path, folder):
-                unused["no longer among its suite's cells"].append(shown)
-                continue
-            content, own = read_json(path), list[Entry]()
-            if isinstance(content, dict) and {"signature", "format"} <= content.keys():
-                report, page = _read(content)
-                own = [Entry.of(Row.rescored(path.stem), None, report, path.stat().st_mtime, page)]
-            elif path.name.startswith("results_") or (
-                isinstance(content, dict) and "lm_eval_version" in content
-            ):
-                own = list(_of_a_run(Run.of(path, content), unused["without a number to rank by"]))
-            else:
-                unused["not a results file"].append(shown)
-            found += [(entry, shown) for entry in own]
-        except manifest.ManifestError:
-            raise
+            found += [replace(entry, file=shown) for entry in _entries(path, shown, unused)]
         except DAMAGE as error:
             cause = "is in a newer format" if isinstance(error, NewerFormat) else "is damaged"
-            results.problems.append(f"{shown} {cause}, and is left out.")
+            problems.append(f"{shown} {cause}, and is left out.")
     latest: dict[object, Entry] = {}
-    entries = _apart_by_docs([entry for entry, _ in found])
-    for entry, (_, shown) in sorted(
-        zip(entries, found, strict=True), key=lambda pair: -pair[0].date
-    ):
-        if (
-            latest.setdefault((entry.row.key, entry.task, entry.report.signature.comparable), entry)
-            is not entry
-        ):
-            unused["replaced by a later run of the same model and settings"].append(
-                f"{entry.task} of {shown}"
-            )
-    results.entries = list(latest.values())[::-1]
-    for reason, names in unused.items():
-        more = f", and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-        results.left_out += (
-            [f"Left out, as {reason}: {', '.join(names[:_MOST_NAMED])}{more}."] if names else []
-        )
-    return results
+    for entry in sorted(_apart_by_docs(found), key=lambda entry: entry.date):
+        key = entry.row.key, entry.task, entry.report.signature.comparable
+        if earlier := latest.get(key):
+            unused["replaced by a later run"].append(f"{earlier.task} of {earlier.file}")
+        latest[key] = entry
+    left_out = [f"Left out, as {why}: {', '.join(names)}." for why, names in unused.items()]
+    return Results(list(latest.values()), problems, left_out)
+
+
+def _entries(path: Path, shown: str, unused: dict[str, list[str]]) -> Iterator[Entry]:
+    keys = content.keys() if isinstance(content := read_json(path), dict) else {}.keys()
+    if {"signature", "format"} <= keys:
+        report, page = _read(content)
+        yield Entry.of(Row.rescored(path.stem), None, report, path.stat().st_mtime, page)
+    elif path.name.startswith("results_") or "lm_eval_version" in keys:
+        run = Run.of(path, content)
+        yield from (entries := list(_of_a_run(run)))
+        declared = {group for _, task in installed_tasks().values() for group in task.groups}
+        for name in sorted({*run.stock_tasks, *run.groups} - declared - {e.task for e in entries}):
+            why = "without a number" if name in run.stock_tasks else "a group of unlike tasks"
+            unused[why].append(f"{name} of {shown}")
+    else:
+        unused["not a results file"].append(shown)
 
 
 def _files(folders: Sequence[Path]) -> dict[Path, tuple[str, Path]]:
@@ -123,7 +115,7 @@ def _read(saved: Json) -> tuple[Report, Page]:
     return report, Page()
 
 
-def _of_a_run(run: Run, without_figures: list[str]) -> Iterator[Entry]:
+def _of_a_run(run: Run) -> Iterator[Entry]:
     row, date, families = Row.of_a_run(run.results), run.results["date"], defaultdict(list)
     declared = {name: task.groups for name, (_, task) in installed_tasks().items()}
     for task in sorted(filter(run.is_of_a_benchmark, run.tasks)):
@@ -139,11 +131,7 @@ def _of_a_run(run: Run, without_figures: list[str]) -> Iterator[Entry]:
         yield replace(
             entry, limited=run.is_limited(tasks), options=run.metadata(tasks[0])["options"]
         )
-    stock = read_stock(run)
-    without_figures += [
-        f"{name} of {run.path.name}" for name in run.stock_tasks if name not in stock
-    ]
-    for name, result in stock.items():
+    for name, result in read_stock(run).items():
         entry = Entry.of(row, name, result.report, date, Page())
         yield replace(entry, limited=run.is_limited(run.stock_tasks[name]), docs=result.docs)
 

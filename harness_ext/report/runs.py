@@ -57,29 +57,21 @@ class Run:
         return any(count["effective"] < count["original"] for count in counts)
 
     @cached_property
-    def stock_tasks(self) -> dict[str, list[str]]:
-        """Each task and group with figures that is no benchmark's, with the tasks that it holds."""
-        if not self.results:
-            return {}
-        members, stock = (
-            self.results.get("group_subtasks", {}),
-            [t for t in self.tasks if not self.is_of_a_benchmark(t)],
-        )
+    def groups(self) -> dict[str, list[str]]:
+        """Each group that has figures, with all the tasks under it."""
+        members, figures = self.results.get("group_subtasks", {}), self.results.get("results", {})
 
         def leaves(name: str) -> list[str]:
-            return (
-                [leaf for member in members[name] for leaf in leaves(member)]
-                if members.get(name)
-                else [name]
-            )
+            return [leaf for member in members.get(name, ()) for leaf in leaves(member)] or [name]
 
-        figures = self.results["results"]
-        groups = [
-            group
-            for group in members
-            if members[group] and any("," in key for key in figures.get(group, ()))
-        ]
-        return {name: leaves(name) for name in [*groups, *stock] if set(leaves(name)) <= set(stock)}
+        scored = (name for name in members if any("," in key for key in figures.get(name, ())))
+        return {name: leaves(name) for name in scored if members[name]}
+
+    @cached_property
+    def stock_tasks(self) -> dict[str, list[str]]:
+        """Each task and group that is no benchmark's, with the tasks that it holds."""
+        stock = {t: [t] for t in self.tasks if self.results and not self.is_of_a_benchmark(t)}
+        return {n: own for n, own in (self.groups | stock).items() if stock.keys() >= set(own)}
 
 
 def load_run(path: Path) -> Run:

@@ -28,9 +28,9 @@ from harness_ext.harness.model import model_class_of
 from harness_ext.harness.registration import benchmark_task_names
 from harness_ext.harness.stack import acts_on
 from harness_ext.harness.task import BenchmarkTask
-from harness_ext.io.digest import digest, source_digest, stable_text
+from harness_ext.io.digest import digest, hash_files, source_digest, stable_text
 from harness_ext.io.redaction import guard
-from harness_ext.modifiers.contract import FittedModifier, Modifier, hash_files
+from harness_ext.modifiers.contract import FittedModifier, Modifier
 from harness_ext.report.runs import DAMAGE, Run, read_json
 from harness_ext.report.stock import describe_config
 from harness_ext.text.languages import language_code
