@@ -10,8 +10,9 @@ from scipy.stats import ttest_1samp
 from support.harness import evaluate, report_of, save
 from support.rescoring import rescore
 
-from harness_ext import Benchmark, Item, Metric, Reply
+from harness_ext import Benchmark, Item, Metric, Reply, Task
 from harness_ext.cli import main
+from harness_ext.core.logs import load_replies
 from harness_ext.core.registry import benchmark_named
 from harness_ext.core.scoring import build_report, score_replies
 from harness_ext.harness.registration import TASK_FOLDER
@@ -60,8 +61,19 @@ def test_ours_pass_the_check_for_authors(name, task, text):
         ({"score": lambda self, reply: {"right": len(reply.text)}}, "right is"),
         ({"score": lambda self, reply: {"right": "?" in reply.item.prompt}}, "rescored log"),
         ({"items": lambda self: [Item(str(next(CALLS)), "")]}, "differ between calls"),
-        ({"items": lambda self: [Item("1", "a"), Item("1", "b")]}, "one id"),
+        ({"items": lambda self: [Item("1", "a"), Item("1", "b")]}, "there twice"),
         ({"items": lambda self: [Item("1", "a", {"outcome": 1})]}, "outcome"),
+        ({"items": lambda self: [Item("1", "a", {"sum": {1: 1}})]}, "text keys"),
+        ({"score": lambda self, reply: {"Right": 1}}, "every metric"),
+        ({"score": lambda self, reply: {"right": float("nan")}}, "finite"),
+        (
+            {"score": lambda self, reply: {"right": 1 / len(reply.text)}},
+            "ZeroDivision.*contract.py",
+        ),
+        ({"metrics": (Metric("refused", ""),)}, "Rename"),
+        ({"metrics": Metric("right", "")}, "tuple"),
+        ({"tasks": (Task("a", "all"),)}, "tuple"),
+        ({"group_by": ("topic",)}, "no topic"),
     ],
 )
 def test_the_check_finds_faults(members, problem):
@@ -151,3 +163,36 @@ def test_an_option_of_scoring_is_signed_and_wrong_bounds_cut_no_interval():
     assert lax.figures["right"].interval == pytest.approx(
         ttest_1samp([100] * 3 + [0] * 2, 0).confidence_interval()
     )
+
+
+class Greetings(Benchmark):
+    name = "greetings"
+    metrics = (Metric("right", "the greeting is the language's"),)
+    tasks = (Task("hello_en", ("hello",)), Task("hello_de", ("hello",)))
+    group_by = ("language",)
+    also: list[str] = []  # noqa: RUF012
+
+    def items(self):
+        language = self.task[-2:]
+        return [
+            Item(
+                "1", "Greet me.", {"word": {"en": "hi", "de": "hallo"}[language]}, language=language
+            )
+        ]
+
+    def score(self, reply):
+        return {"right": reply.answer in (reply.item.data["word"], *self.also)}
+
+
+def test_a_tables_row_finds_its_item_or_is_refused(tmp_path):
+    (path := tmp_path / "r.csv").write_text(
+        "id,language,sample,response\n1,en,0,hi\n1,en,1,hi\n1,de,0,hi\n1,de,1,moin"
+    )
+    assert load_replies(Greetings, [path]).report().figures["right"].value == 0.5
+    assert (
+        load_replies(Greetings, [path], {"also": "moin+hey"}).report().figures["right"].value
+        == 0.75
+    )
+    path.write_text("id,response\n1,hi")
+    with pytest.raises(ValueError, match="several items"):
+        load_replies(Greetings, [path])

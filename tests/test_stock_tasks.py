@@ -10,6 +10,7 @@ import yaml
 from scipy.stats import ttest_rel
 
 from harness_ext.cli import main
+from harness_ext.workflows.suite.plan import _manager
 
 ROOT = Path(__file__).parent.parent
 
@@ -19,6 +20,7 @@ def own_tasks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("harness_ext.workflows.suite.runner._environment", dict)
     monkeypatch.setattr("datasets.config.HF_UPDATE_DOWNLOAD_COUNTS", False)
+    monkeypatch.setattr("lm_eval.tasks.manager.__file__", str(tmp_path / "no_stock_tasks/x"))
     Path("mine").mkdir()
     write_rows(40)
     data = {"dataset_path": "json", "test_split": "test"}
@@ -83,7 +85,7 @@ def test_they_are_run_compared_and_ranked(server, capsys):
     assert metrics["exact_match"]["change_interval"] == pytest.approx(tuple(peer))
     assert metrics["chrf"]["change"] > 0
     assert metrics["chrf"]["change_interval"] is None
-    assert "chrf has no paired interval" in comparison["notes"][0]
+    assert "no paired interval for chrf" in comparison["notes"][0]
     assert command(capsys, "compare", folders[1], folders[3])["tasks"]["japan"]["samples"] == 3
     japan, echo = command(capsys, "leaderboard", "results", "-o", "site")["boards"]
     assert (japan["task"], japan["kind"]) == ("japan", "align")
@@ -129,8 +131,44 @@ def test_lower_is_better_and_an_undone_edit_leaves_the_leaderboard(tiny_path, ca
     assert Path(discarded).name in site["left_out"][0]
 
 
-def test_an_unknown_task_gets_one_short_line(server, capsys, monkeypatch):
-    monkeypatch.setattr("lm_eval.tasks.manager.__file__", str(Path("mine/x").resolve()))
+def test_an_unknown_task_gets_one_short_line(server, capsys):
     message = run(capsys, models=hosted(server, "2"), tasks="zzzz").splitlines()[-1]
     assert "include_path" in message
     assert len(message) < 200
+
+
+def test_a_helper_the_examples_and_a_groups_weights_each_make_another_task(server, capsys):
+    config = yaml.safe_load(Path("mine/echo.yaml").read_text())
+    config |= {"task": "few", "fewshot_split": "dev", "num_fewshot": 1}
+    config["metric_list"].pop()
+    config["dataset_kwargs"]["data_files"] = {"test": "few.jsonl", "dev": "dev.jsonl"}
+    Path("mine/few.yaml").write_text(yaml.safe_dump(config) + "process_results: !function u.score")
+    Path("few.jsonl").write_text('{"n": 1}\n{"n": 3}')
+
+    def cell(value=1, example=100, by_size=True):
+        helper = f"def helper():\n    return {value}\n"
+        Path("mine/u.py").write_text(
+            f"{helper}def score(d, r):\n    return dict(exact_match=helper())"
+        )
+        Path("dev.jsonl").write_text(json.dumps({"n": example}))
+        metrics = [{"metric": "exact_match", "weight_by_size": by_size}]
+        group = {"group": "both", "task": ["echo", "few"], "aggregate_metric_list": metrics}
+        Path("mine/both.yaml").write_text(yaml.safe_dump(group))
+        _manager.cache_clear()
+        return run(capsys, models=hosted(server, "2"), tasks="both")[0]
+
+    first = cell()
+    assert command(capsys, "compare", first, cell())["tasks"]["both"]["samples"] == 42
+    assert "other weights" in command(capsys, "compare", first, cell(by_size=False))
+    assert "code and examples" in command(capsys, "compare", first, cell(example=10000))
+    assert "code and examples" in command(capsys, "compare", first, cell(value=0.25))
+
+
+def test_a_cut_log_is_named_and_its_run_stays(server, capsys):
+    (folder,) = run(capsys, models=hosted(server, "2"), tasks="echo")
+    log = next(Path(folder).glob("samples_*"))
+    log.write_text("\n".join(log.read_text().split("\n")[:20]))
+    site = command(capsys, "leaderboard", "results", "-o", "site")
+    assert site["boards"][0]["rows"][0]["values"]["exact_match"] == 0.5
+    assert log.name in site["problems"][0]
+    assert "incomplete" in command(capsys, "compare", folder, folder)

@@ -41,4 +41,4 @@ def _leaderboard(arguments: argparse.Namespace) -> None:
             if not row["baseline"]
         }
         page = arguments.output / "index.html"
-        print(f"{len(rows)} rows in {len(board['boards'])} tables. Open {page}.")
+        print(f"Rows: {len(rows)}. Tables: {len(board['boards'])}. Open {page}.")

@@ -32,7 +32,7 @@ def _score(arguments: argparse.Namespace) -> None:
         else:
             flags.add_argument(
                 flag,
-                action="store_true" if option["type"] == "bool" else "store",
+                action=argparse.BooleanOptionalAction if option["type"] == "bool" else "store",
                 default=None,
                 help=help,
             )

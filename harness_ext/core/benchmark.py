@@ -1,6 +1,7 @@
 """The class that a benchmark subclasses. It declares tasks and items, and scores one reply."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -184,10 +185,34 @@ class Benchmark(Options):
 
     def read_table(self, rows: Sequence[Row]) -> Sequence[Reply | None]:
         """Make a reply of each row of a user's table, or None to skip it."""
-        items = {item.id: item for item in self.items()}
-        if unknown := [row for row in rows if row.text("id") not in items]:
-            raise unknown[0].error(f"{self.name} has no item {unknown[0].text('id')}. Mend the id.")
-        return [Reply(items[row.text("id")], reply_text(row, "response")) for row in rows]
+        by_id, options = defaultdict(list), self.model_dump()
+        for task in self.all_tasks():
+            for item in self.for_task(task, options).items():
+                by_id[item.id].append((task.name, item))
+        return [
+            Reply(self._item_of(row, by_id[row.text("id")]), reply_text(row, "response"))
+            for row in rows
+        ]
+
+    def _item_of(self, row: Row, candidates: Sequence[tuple[str, Item]]) -> Item:
+        columns = ["task", *dict.fromkeys(["language", *self.group_by])]
+        found = [
+            replace(item, sample=round(row.number("sample")) if row.has("sample") else 0)
+            for task, item in candidates
+            if all(
+                not row.has(c) or (task if c == "task" else item.group(c)) in (row.text(c), None)
+                for c in columns
+            )
+        ]
+        if not found:
+            raise row.error(f"{self.name} has no such item as {row.text('id')}. Mend the row.")
+        if any(item != found[0] for item in found):
+            raise row.error(
+                f"several items have this id. Add a column out of {', '.join(columns)}."
+            )
+        if found[0].continuations:
+            raise row.error("this item is scored on likelihoods. Give the run's samples log.")
+        return found[0]
 
     def select(self, replies: Sequence[Reply]) -> list[Reply]:
         """Choose the saved replies that the options leave to be rescored."""
@@ -208,10 +233,7 @@ class Benchmark(Options):
         signature = {"items": f"{len(items)}-{digest(items)}"}
         if options := self.model_dump(exclude=set(self.asking_options)):
             signature["options"] = digest(hash_files(options))
-        given = {name for each in scored for name in each.values}
-        absent = ", ".join(metric.name for metric in self.metrics if metric.name not in given)
-        notes = [f"{self.name}'s score gave no {absent}."] if given and absent else []
-        return Analysis(self.means(scored), signature, notes=notes)
+        return Analysis(self.means(scored), signature)
 
     def means(self, scored: Sequence[Scored]) -> dict[str, Mean]:
         units = [self.unit(each.reply.item) for each in scored]

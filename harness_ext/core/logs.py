@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from harness_ext.core.benchmark import Benchmark, Scored
+from harness_ext.core.benchmark import Benchmark
 from harness_ext.core.registry import benchmark_named, installed_tasks
 from harness_ext.core.reply import Json, Reply
 from harness_ext.core.report import Report
@@ -30,17 +30,8 @@ class SavedRun:
     skipped: int
     notes: list[str]
 
-    def score(self) -> list[Scored]:
-        try:
-            return score_replies(self.benchmark, self.replies)
-        except KeyError as error:
-            name = self.benchmark.name
-            raise UserError(
-                f"The replies lack {error}, so they are not samples of {name}."
-            ) from error
-
     def report(self) -> Report:
-        report = build_report(self.benchmark, self.score())
+        report = build_report(self.benchmark, score_replies(self.benchmark, self.replies))
         figures = replace(report.figures, detail={**report.figures.saved, "skipped": self.skipped})
         return replace(report, figures=figures, notes=[*report.notes, *self.notes])
 
@@ -138,7 +129,11 @@ def _with_logged_options(
     shared = {k: v for k, v in runs[0].items() if k not in unsettled} if runs else {}
     benchmark = kind.parse(kind.name, {**shared, **given})
     if changed := [n for n in given if logged and getattr(benchmark, n) != getattr(logged[0], n)]:
-        notes.append(f"The run was scored with another {changed[0]}, so its own report differs.")
+        notes.append(f"The run had another {' and '.join(changed)}, so its own report differs.")
+    for name in benchmark.model_fields_set - {*given, *kind.asking_options}:
+        path = getattr(benchmark, name)
+        if isinstance(path, Path) and path.suffix[1:].isalpha() and not path.expanduser().exists():
+            raise UserError(f"The run's {name}, {path}, is not here. Give it with --{name}.")
     return benchmark
 
 
@@ -168,7 +163,7 @@ def _one_run(benchmark: Benchmark, replies: Iterable[tuple[Row, Reply]]) -> list
     runs: dict[object, dict[object, Reply]] = defaultdict(dict)
     for place, (row, reply) in enumerate(replies):
         log = LOG_NAME.fullmatch(row.path.stem) if by_log else None
-        kept = runs[log["task"] if log else by_log and row.path]
+        kept = runs[log["task"] if log else by_log and (row.path, row.cells.get("task"))]
         if (key := benchmark.identify(reply)) is None:
             kept[place] = reply
         elif (kept.setdefault(key, reply).text, kept[key].logprobs) != (reply.text, reply.logprobs):

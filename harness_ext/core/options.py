@@ -10,7 +10,7 @@ from harness_ext.errors import UserError, suggest
 
 
 def split_names(value: object) -> list[str]:
-    """A list, or one written a+b: lm-eval splits its arguments on commas, even inside quotes."""
+    """Read a list, or one written a+b: lm-eval splits on commas, even inside quotes."""
     parts = value if isinstance(value, list | tuple) else str(value or "").split("+")
     return [name for part in parts if (name := str(part).strip())]
 
@@ -58,8 +58,16 @@ class Options(BaseModel):
         for name in values:
             if name not in cls.model_fields:
                 raise UserError(f"{owner} has no option {name}. {suggest(name, cls.model_fields)}")
+        lists = {
+            n for n, field in cls.model_fields.items() if _type_name(field.annotation) == "list"
+        }
+        split = {
+            n: split_names(v)
+            for n, v in values.items()
+            if n in lists and v and isinstance(v, str | int | float)
+        }
         try:
-            return cls.model_validate(values)
+            return cls.model_validate({**values, **split})
         except OSError as error:  # From checking a path.
             raise UserError(f"{owner}: {error.strerror}. Check its file options.") from None
         except ValidationError as error:

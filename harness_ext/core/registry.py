@@ -1,11 +1,11 @@
 """Finding the benchmarks of every installed plugin, ours among them."""
 
-import re
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from harness_ext import hookspecs
 from harness_ext.core.benchmark import Benchmark, Task
+from harness_ext.core.checks import check_declaration
 from harness_ext.errors import UserError, brief, suggest
 from harness_ext.io.logger import logger
 
@@ -15,12 +15,17 @@ def installed_benchmarks() -> dict[str, type[Benchmark]]:
     found: dict[str, type[Benchmark]] = {}
     for entry in sorted(entry_points(group=hookspecs.PROJECT), key=_ours_first):
         for kind in _offered_by(entry):
-            taken = {task.name for other in found.values() for task in other.all_tasks()}
+            taken = {
+                n
+                for other in found.values()
+                for task in other.all_tasks()
+                for n in (other.name, task.name)
+            }
             if found.get(kind.name) is kind:
                 continue
-            if kind.name in found or taken & {task.name for task in kind.all_tasks()}:
+            if clash := taken & {kind.name, *(task.name for task in kind.all_tasks())}:
                 logger.warning(
-                    "%s is left out: another benchmark has its name or a task's.", entry.value
+                    "%s is left out: %s is another benchmark's.", entry.value, min(clash)
                 )
             else:
                 found[kind.name] = kind
@@ -46,22 +51,13 @@ def benchmark_named(name: str) -> type[Benchmark]:
     return known[name]
 
 
-def check_declaration(kind: type[Benchmark]) -> None:
-    if not (isinstance(kind, type) and issubclass(kind, Benchmark)) or kind.__abstractmethods__:
-        raise UserError(f"{kind!r} is not a subclass of Benchmark with `items` and `score`.")
-    if not (hasattr(kind, "name") and getattr(kind, "metrics", None)):
-        raise UserError(f"Give {kind.__name__} a `name` and `metrics`.")
-    for name in [kind.name, *(n for task in kind.all_tasks() for n in (task.name, *task.groups))]:
-        if not re.fullmatch(r"\w+", name):
-            raise UserError(f"Write {name!r} in letters, digits and underscores.")
-
-
 @cache
 def _offered_by(entry: EntryPoint) -> list[type[Benchmark]]:
     try:
-        kinds = [
-            c for some in hookspecs.hooks_of(entry.load()).harness_ext_benchmarks() for c in some
-        ]
+        plugin = entry.load()
+        kinds = [c for some in hookspecs.hooks_of(plugin).harness_ext_benchmarks() for c in some]
+        if not kinds and hasattr(plugin, "harness_ext_benchmarks"):
+            raise UserError("Mark harness_ext_benchmarks with @hookimpl, and return the classes.")
         for kind in kinds:
             check_declaration(kind)
     except Exception as error:  # One broken package must not stop runs that do not use it.

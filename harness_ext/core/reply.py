@@ -44,6 +44,8 @@ class Item:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", str(self.id))
+        if isinstance(self.continuations, str):
+            raise TypeError("An item's continuations are a tuple of strings, not one string.")
         object.__setattr__(self, "continuations", tuple(self.continuations))
 
     def group(self, name: str) -> str | None:
@@ -89,6 +91,12 @@ class Reply:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outcome", self.outcome.given(self.text, self.starts_in_reasoning))
+
+    @classmethod
+    def stand_in(cls, item: Item, text: str = "") -> Self:
+        """Make up a reply, to try a benchmark's scoring on."""
+        likelihoods = (-1.0,) * len(item.continuations)
+        return cls(item, "" if likelihoods else text, logprobs=likelihoods)
 
     @property
     def missing(self) -> Missing | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
-from math import inf, isinf
+from math import inf, isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,10 @@ from harness_ext.io.digest import digest
 from harness_ext.io.formatting import interval, number, table
 
 FORMAT = 1
+REPORT_KEYS = {
+    *("format", "signature", "contributions", "baselines"),
+    *("units", "breakdowns", "metrics", "notes", "skipped"),
+}
 _NUMBERS = int, float, np.number, np.bool_
 INLINE = {"inline": True}
 """Marks a dataclass's field whose keys are saved among those of its owner."""
@@ -36,7 +40,7 @@ class Metric:
 
     def mean(self, values: Sequence[float | None], units: Sequence[str]) -> Mean:
         for value in values:
-            if value is not None and (not isinstance(value, _NUMBERS) or isinf(value)):
+            if value is not None and (not isinstance(value, _NUMBERS) or not isfinite(value)):
                 raise UserError(
                     f"A reply's {self.name} is {value!r}. Score it a finite number or None."
                 )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from tqdm import tqdm
 
 from harness_ext.core.benchmark import Analysis, Benchmark, Scored
+from harness_ext.core.checks import checked_score
 from harness_ext.core.outcomes import Tally
 from harness_ext.core.reply import Reply
 from harness_ext.core.report import Figures, Report, to_json
@@ -36,7 +37,7 @@ def score_replies(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Scored
 
 def _score_each(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Mapping[str, object]]:
     return [
-        {} if reply.missing else benchmark.score(reply)
+        {} if reply.missing else checked_score(benchmark, reply)
         for reply in tqdm(replies, "Scoring", delay=3)
     ]
 

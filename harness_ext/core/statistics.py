@@ -161,13 +161,16 @@ def clearly_above(
     """Test at p < 0.05 whether each is above each other, paired where both have contributions."""
     values = np.array([estimate.value for estimate in estimates], float)
     variances = np.array([estimate.stderr for estimate in estimates], float) ** 2
+    gaps = values[:, None] - values
     margins = _Z * np.sqrt(variances[:, None] + variances)
     if (units := max(map(len, contributions), default=0)) > 1:
         paired = [n for n, own in enumerate(contributions) if len(own) == units]
-        covariances = np.atleast_2d(np.cov([contributions[n] for n in paired])) / units
+        table = np.array([contributions[n] for n in paired])
+        gaps[np.ix_(paired, paired)] = table.mean(1)[:, None] - table.mean(1)
+        covariances = np.atleast_2d(np.cov(table)) / units
         of_differences = np.diag(covariances)[:, None] + np.diag(covariances) - 2 * covariances
         margins[np.ix_(paired, paired)] = _t(units) * np.sqrt(of_differences.clip(0))
-    return np.asarray(values[:, None] - values > margins + 1e-12)
+    return np.asarray((gaps > margins + 1e-12) & (values[:, None] > values))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -62,7 +62,9 @@ def register_tasks(manager: ModuleType) -> None:
             # Indexing lm-eval's own tasks would take the command six seconds.
             named = caller.f_locals["self"].tasks
             names = ",".join([named] if isinstance(named, str) else map(str, named)).split(",")
-            call.arguments["include_defaults"] = not benchmark_task_names().issuperset(names)
+            call.arguments["include_defaults"] = not {
+                p.stem.lstrip("_") for p in TASK_FOLDER.glob("*/*.yaml")
+            }.issuperset(names)
         ours = [
             TASK_FOLDER,
             *([Path(folder.name)] if (folder := _folder_of_other_plugins()) else []),

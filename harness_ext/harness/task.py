@@ -1,6 +1,5 @@
 """The one lm-eval task, which runs any benchmark: ask for replies, then score them together."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,8 +17,9 @@ from lm_eval.filters import build_filter_ensemble
 
 from harness_ext.backends.calls import GENERATE
 from harness_ext.core.benchmark import Analysis, Benchmark, Model, Scored, Task
+from harness_ext.core.checks import checked_items
 from harness_ext.core.logs import doc_of
-from harness_ext.core.reply import RESERVED_KEYS, Item, Json, Reply
+from harness_ext.core.reply import Item, Json, Reply
 from harness_ext.core.report import Report
 from harness_ext.core.scoring import build_report, score_replies
 from harness_ext.core.statistics import share
@@ -57,8 +57,6 @@ class BenchmarkTask(lm_eval_task.Task):
         self._items: dict[str, list[Item]] = {}
         self.docs: dict[str, dict[str, object]] = {}
         self._set_items(self.benchmark.items())
-        if not self.docs:
-            raise UserError(f"{self.declared.name} has no items. Check its options.")
         sampling = {"temperature": kind.temperature} if kind.temperature else {}
         examples = self.benchmark.examples_available()
         options = self.benchmark.model_dump(mode="json", exclude=set(self.declared.ignores))
@@ -84,11 +82,7 @@ class BenchmarkTask(lm_eval_task.Task):
 
     def _set_items(self, items: Iterable[Item]) -> None:
         by_id = defaultdict(list)
-        for item in items:
-            if taken := RESERVED_KEYS.intersection(item.data):
-                raise UserError(
-                    f"{self.kind.name}: an item's data has the key {min(taken)}. Rename it."
-                )
+        for item in checked_items(self.benchmark, items):
             by_id[item.id].append(item)
         self._items |= by_id
         self.docs |= {
@@ -130,21 +124,13 @@ class BenchmarkTask(lm_eval_task.Task):
             ),
         )
         self._set_items(fitted.items)
-        self._try_out(fitted.items)
+        # So that a fault in scoring shows before the model's work can be lost to it.
+        self.benchmark.means(score_replies(self.benchmark, [Reply.stand_in(fitted.items[0])]))
         self.config.num_fewshot = fitted.examples
         self._signed = {**fitted.signature, "chat": "yes" if template else "no"}
         self._asked: list[tuple[Item, dict[str, object], list[Instance]]] = []
         # lm-eval's request cache ignores task options, so it would bring back other prompts.
         super().build_all_requests(**kwargs | {"cache_requests": False})
-
-    def _try_out(self, items: Sequence[Item]) -> None:
-        """Find a fault in the benchmark before the model's work can be lost to it."""
-        try:
-            json.dumps([item.data for item in items])
-        except (TypeError, ValueError) as error:
-            raise UserError(f"{self.kind.name}: an item's data must be JSON. {error}.") from None
-        blank = [Reply(i, "", logprobs=(-1.0,) * len(i.continuations)) for i in items[:1]]
-        self.benchmark.means(score_replies(self.benchmark, blank))
 
     def construct_requests(self, doc: Any, ctx: None, **kwargs: Any) -> list[Instance]:
         requests: list[Instance] = []

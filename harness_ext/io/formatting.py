@@ -6,7 +6,9 @@ from tabulate import tabulate
 
 
 def number(value: float | None, style: str = ".4f") -> str:
-    return "-" if value is None else format(value, style)
+    return (
+        "-" if value is None else format(value if abs(value) > 1e-12 or "g" in style else 0, style)
+    )
 
 
 def interval(bounds: Sequence[float] | None, style: str = ".4f") -> str:

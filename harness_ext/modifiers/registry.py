@@ -42,7 +42,8 @@ class Registry:
 
     def modifier(self, name: str, options: Mapping[str, Any]) -> Modifier:
         if name not in self.modifiers:
-            raise UserError(f"There is no modifier {name!r}. {suggest(name, self.modifiers)}")
+            hint = "Join modifiers with +." if "," in name else suggest(name, self.modifiers)
+            raise UserError(f"There is no modifier {name!r}. {hint}")
         return self.modifiers[name].parse(name, options)
 
     def fitter(self, name: str, options: Mapping[str, Any]) -> Fitter:

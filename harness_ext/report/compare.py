@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from harness_ext.core.benchmark import Benchmark, Scored
 from harness_ext.core.logs import benchmark_of, load_replies
 from harness_ext.core.outcomes import Tally
+from harness_ext.core.registry import installed_tasks
 from harness_ext.core.report import INLINE
-from harness_ext.core.scoring import signature_of
+from harness_ext.core.scoring import score_replies, signature_of
 from harness_ext.core.signature import Signature
 from harness_ext.core.statistics import Estimate, Statistic, change
 from harness_ext.errors import UserError
 from harness_ext.report.changes import Change, ContentScorer, content_changes, moves
-from harness_ext.report.runs import DAMAGE, Run
-from harness_ext.report.stock import StockResult, read_stock
+from harness_ext.report.runs import Run
+from harness_ext.report.stock import read_stock
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,13 @@ def compare(
     has_references = any(c.before.reply.item.reference for _, own in paired.values() for c in own)
     content = load_content() if has_references else None
     tasks |= {name: _compare_replies(*own, content, neutral) for name, own in paired.items()}
-    if alone := sorted(set(before.tasks) ^ set(after.tasks)):
-        notes.append(f"Left out, as only one run has them: {', '.join(alone)}.")
+    declared = {group for _, task in installed_tasks().values() for group in task.groups}
+    first, second = ({*run.tasks, *run.groups} - declared for run in (before, after))
+    for why, unused in {
+        "only one run has them": first ^ second,
+        "they have no number, or are groups of unlike tasks": (first & second) - tasks.keys(),
+    }.items():
+        notes += [f"Left out, as {why}: {', '.join(sorted(unused))}."] if unused else []
     return Comparison(before.label, after.label, tasks, notes)
 
 
@@ -89,22 +96,18 @@ def _paired(before: Statistic, after: Statistic) -> Paired:
 
 
 def _compare_stock(before: Run, after: Run, notes: list[str]) -> dict[str, TaskComparison]:
-    def read(run: Run) -> dict[str, StockResult]:
-        try:
-            return read_stock(run)
-        except DAMAGE:
-            raise UserError(
-                f"{run.path} or one of its samples logs is damaged. Run it again."
-            ) from None
+    def refuse(log: Path) -> None:
+        raise UserError(f"{log} is damaged or incomplete. Run it again.")
 
-    earlier, later, tasks = read(before), read(after), {}
-    for name in sorted(before.stock_tasks.keys() | after.stock_tasks.keys()):
-        if not (first := earlier.get(name)) or not (second := later.get(name)):
-            if name in before.tasks and name in after.tasks:
-                notes.append(f"{name} is left out: a run has no number for it, or no results file.")
-            continue
+    try:
+        earlier, later, tasks = read_stock(before, refuse), read_stock(after, refuse), {}
+    except (LookupError, TypeError, AttributeError):
+        raise UserError(f"{before.path} or {after.path} is damaged. Run it again.") from None
+    for name in sorted(earlier.keys() & later.keys()):
+        first, second = earlier[name], later[name]
         _require_same(name, first.report.signature.differences(second.report.signature))
-        _require_same(name, "other docs" * (first.docs != second.docs))
+        other = [key for key, own in first.contents.items() if second.contents.get(key, own) != own]
+        _require_same(name, ", ".join(f"other {key.replace('_', ' ')}" for key in other))
         metrics = {}
         for metric in first.report.figures.estimates:
             if metric in first.statistics and metric in second.statistics:
@@ -127,7 +130,8 @@ def _pair_replies(
         saved = load_replies(benchmark_of(run.log(name), name), [run.log(name)])
         benchmark, notes[len(notes) :] = saved.benchmark, saved.notes
         scored = sorted(
-            saved.score(), key=lambda s: (s.reply.item.id, str(benchmark.identify(s.reply)))
+            score_replies(benchmark, saved.replies),
+            key=lambda s: (s.reply.item.id, str(benchmark.identify(s.reply))),
         )
         if (tally := Tally.of([each.reply.outcome for each in scored])).too_many_missing:
             raise UserError(

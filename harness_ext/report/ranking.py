@@ -77,7 +77,8 @@ def table_of(entries: Sequence[Entry], labels: Mapping[str, str]) -> Table:
     )
     for place, (own, _) in enumerate(ranked):
         own.rank = 1 + sum(score > scores[place] + 1e-12 for score in scores)
-        own.tied_ranks = 1 + int(beats[:, place].sum()), len(ranked) - int(beats[place].sum())
+        if own.stderr is not None:  # Otherwise nothing can be tested.
+            own.tied_ranks = 1 + int(beats[:, place].sum()), len(ranked) - int(beats[place].sum())
     ordered = [own for own, _ in ranked] + [own for own, _ in rows if not own.rank]
     signatures = {entry.report.signature for entry in entries}
     signature = (

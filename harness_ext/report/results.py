@@ -1,7 +1,7 @@
 """Reading folders of results into entries: one row's figures on one task."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -32,8 +32,8 @@ class Entry:
     """Its data for the site's views."""
     limited: bool = False
     options: Json = field(default_factory=dict)
-    docs: str | None = None
-    """For a task that is no benchmark's, a digest of its docs if they were logged."""
+    contents: Mapping[str, str] = field(default_factory=dict)
+    """As a `StockResult` has them."""
     file: str = ""
 
     @classmethod
@@ -57,18 +57,20 @@ class Results:
 
 
 def read_results(folders: Sequence[Path]) -> Results:
-    found, problems, unused = list[Entry](), [], defaultdict[str, list[str]](list)
+    found, problems, unused = list[Entry](), list[str](), defaultdict[str, list[str]](list)
     for path, (shown, folder) in tqdm(_files(folders).items(), "Reading results", delay=2):
         if path != folder and manifest.is_outdated(path, folder):
             unused["no longer among its suite's cells"].append(shown)
             continue
         try:
-            found += [replace(entry, file=shown) for entry in _entries(path, shown, unused)]
+            found += [
+                replace(entry, file=shown) for entry in _entries(path, shown, unused, problems)
+            ]
         except DAMAGE as error:
             cause = "is in a newer format" if isinstance(error, NewerFormat) else "is damaged"
             problems.append(f"{shown} {cause}, and is left out.")
     latest: dict[object, Entry] = {}
-    for entry in sorted(_apart_by_docs(found), key=lambda entry: entry.date):
+    for entry in sorted(_signing_contents(found), key=lambda entry: entry.date):
         key = entry.row.key, entry.task, entry.report.signature.comparable
         if earlier := latest.get(key):
             unused["replaced by a later run"].append(f"{earlier.task} of {earlier.file}")
@@ -77,14 +79,16 @@ def read_results(folders: Sequence[Path]) -> Results:
     return Results(list(latest.values()), problems, left_out)
 
 
-def _entries(path: Path, shown: str, unused: dict[str, list[str]]) -> Iterator[Entry]:
+def _entries(
+    path: Path, shown: str, unused: dict[str, list[str]], problems: list[str]
+) -> Iterator[Entry]:
     keys = content.keys() if isinstance(content := read_json(path), dict) else {}.keys()
     if {"signature", "format"} <= keys:
         report, page = _read(content)
         yield Entry.of(Row.rescored(path.stem), None, report, path.stat().st_mtime, page)
     elif path.name.startswith("results_") or "lm_eval_version" in keys:
         run = Run.of(path, content)
-        yield from (entries := list(_of_a_run(run)))
+        yield from (entries := list(_of_a_run(run, problems)))
         declared = {group for _, task in installed_tasks().values() for group in task.groups}
         for name in sorted({*run.stock_tasks, *run.groups} - declared - {e.task for e in entries}):
             why = "without a number" if name in run.stock_tasks else "a group of unlike tasks"
@@ -115,7 +119,7 @@ def _read(saved: Json) -> tuple[Report, Page]:
     return report, Page()
 
 
-def _of_a_run(run: Run) -> Iterator[Entry]:
+def _of_a_run(run: Run, problems: list[str]) -> Iterator[Entry]:
     row, date, families = Row.of_a_run(run.results), run.results["date"], defaultdict(list)
     declared = {name: task.groups for name, (_, task) in installed_tasks().items()}
     for task in sorted(filter(run.is_of_a_benchmark, run.tasks)):
@@ -131,17 +135,24 @@ def _of_a_run(run: Run) -> Iterator[Entry]:
         yield replace(
             entry, limited=run.is_limited(tasks), options=run.metadata(tasks[0])["options"]
         )
-    for name, result in read_stock(run).items():
+    stock = read_stock(
+        run, lambda log: problems.append(f"{log.name} is damaged, so its row is not paired.")
+    )
+    for name, result in stock.items():
         entry = Entry.of(row, name, result.report, date, Page())
-        yield replace(entry, limited=run.is_limited(run.stock_tasks[name]), docs=result.docs)
+        yield replace(
+            entry, limited=run.is_limited(run.stock_tasks[name]), contents=result.contents
+        )
 
 
-def _apart_by_docs(entries: Sequence[Entry]) -> Iterator[Entry]:
-    """Sign the docs where logs show that a task's data changed under the same configuration."""
-    seen = defaultdict[Signature, set[str | None]](set)
+def _signing_contents(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Add to a signature whatever is seen to differ between the runs that share it."""
+    seen = defaultdict[Signature, dict[str, set[str]]](lambda: defaultdict(set))
     for entry in entries:
-        seen[entry.report.signature] |= {entry.docs} - {None}
+        for name, content in entry.contents.items():
+            seen[entry.report.signature][name].add(content)
     for entry in entries:
-        if len(seen[signature := entry.report.signature]) > 1:
-            signature = Signature.of({**dict(signature.fields), "docs": entry.docs or "unknown"})
+        differing = [name for name, found in seen[entry.report.signature].items() if len(found) > 1]
+        added = {name: entry.contents.get(name, "unknown") for name in differing}
+        signature = Signature.of({**dict(entry.report.signature.fields), **added})
         yield replace(entry, report=replace(entry.report, signature=signature))

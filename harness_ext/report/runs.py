@@ -65,7 +65,11 @@ class Run:
             return [leaf for member in members.get(name, ()) for leaf in leaves(member)] or [name]
 
         scored = (name for name in members if any("," in key for key in figures.get(name, ())))
-        return {name: leaves(name) for name in scored if members[name]}
+        return {
+            name: leaves(name)
+            for name in scored
+            if members[name] and set(leaves(name)) <= set(self.tasks)
+        }
 
     @cached_property
     def stock_tasks(self) -> dict[str, list[str]]:

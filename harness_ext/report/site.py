@@ -24,7 +24,7 @@ _DATA = "leaderboard-data"
 
 
 def build_site(folders: Sequence[Path], site: Path, title: str = "Leaderboard") -> Json:
-    """Return what `leaderboard.json` holds, and `left_out`."""
+    """Return what `leaderboard.json` holds."""
     if not (site / _DATA).is_dir():
         for path in [site / "index.html", *site.glob("leaderboard.*")]:
             if path.exists():
@@ -42,6 +42,7 @@ def build_site(folders: Sequence[Path], site: Path, title: str = "Leaderboard") 
         "title": title,
         "boards": list(map(asdict, boards)),
         "problems": results.problems,
+        "left_out": results.left_out,
     }
     pages = list({type(group[0].page): group[0].page for group in groups}.values())
     credits = "\n".join(f"<p>{html.escape(page.credit)}</p>" for page in pages if page.credit)
@@ -71,7 +72,7 @@ def build_site(folders: Sequence[Path], site: Path, title: str = "Leaderboard") 
     write_text(site / "leaderboard.md", tables.as_markdown(title, boards))
     write_text(site / "leaderboard.tex", tables.as_latex(boards))
     write_table(site / "leaderboard.csv", list(tables.as_records(boards)))
-    saved: Json = json.loads(json.dumps(leaderboard | {"left_out": results.left_out}))
+    saved: Json = json.loads(json.dumps(leaderboard))
     return saved
 
 

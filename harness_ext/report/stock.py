@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf, isclose, log
 from pathlib import Path
@@ -23,8 +23,10 @@ from harness_ext.core.statistics import (
 )
 from harness_ext.io.digest import digest, stable_text
 from harness_ext.io.files import read_text
-from harness_ext.report.runs import Run
+from harness_ext.report.runs import DAMAGE, Run
 
+SOURCES = "task_sources"
+"""The key under which a suite saves a digest of each task's code and examples."""
 _NOT_THE_TASK = ("metadata", "task_alias", "tag")
 
 
@@ -34,17 +36,21 @@ class Samples:
 
     docs: str
     """A digest of the docs and their targets."""
+    prompts: str
     values: Mapping[str, Mapping[int, Any]]
     """By metric and filter, as in the results file, and then by doc."""
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        docs, values = set(), defaultdict[str, dict[int, Any]](dict)
+    def read(cls, path: Path, count: int) -> Self:
+        docs, prompts, values = {}, {}, defaultdict[str, dict[int, Any]](dict)
         for sample in map(json.loads, filter(str.strip, read_text(path).split("\n"))):
-            docs.add((sample["doc_id"], sample["doc_hash"], sample["target_hash"]))
+            docs[doc := sample["doc_id"]] = sample["doc_hash"], sample["target_hash"]
+            prompts[doc] = sample["prompt_hash"]
             for metric in sample["metrics"]:
-                values[f"{metric},{sample['filter']}"][sample["doc_id"]] = sample[metric]
-        return cls(digest(sorted(docs)), values)
+                values[f"{metric},{sample['filter']}"][doc] = sample[metric]
+        if len(docs) != count:
+            raise ValueError("The log is incomplete.")
+        return cls(digest(docs), digest(prompts), values)
 
 
 @dataclass(frozen=True)
@@ -52,16 +58,23 @@ class StockResult:
     report: Report
     statistics: Mapping[str, Statistic]
     """Those that the logs give exactly, and so can be paired."""
-    docs: str | None
-    """None without logs."""
+    contents: Mapping[str, str]
+    """What shaped it but only some runs show. Runs that show different ones do not compare."""
     count: int
 
 
-def read_stock(run: Run) -> dict[str, StockResult]:
+def read_stock(run: Run, on_damage: Callable[[Path], None]) -> dict[str, StockResult]:
     """Read each of a run's tasks and groups that is no benchmark's, and has a number."""
-    logs = {task: run.log(task) for leaves in run.stock_tasks.values() for task in leaves}
-    samples = {task: Samples.read(path) for task, path in logs.items() if path.exists()}
-    found = {name: _result(run, name, tasks, samples) for name, tasks in run.stock_tasks.items()}
+    samples = {}
+    for task in run.stock_tasks.keys() & set(run.tasks):
+        try:
+            if (path := run.log(task)).exists():
+                samples[task] = Samples.read(path, run.results["n-samples"][task]["effective"])
+        except DAMAGE:
+            on_damage(path)
+    found = {
+        name: _result(run, name, sorted(own), samples) for name, own in run.stock_tasks.items()
+    }
     return {name: result for name, result in found.items() if result}
 
 
@@ -69,35 +82,51 @@ def _result(
     run: Run, name: str, tasks: Sequence[str], samples: Mapping[str, Samples]
 ) -> StockResult | None:
     saved, directions = run.results["results"][name], run.results["higher_is_better"].get(name, {})
-    logs = [samples[task] for task in sorted(tasks)] if samples.keys() >= set(tasks) else []
-    metrics, estimates, statistics = [], {}, {}
+    logs = [samples[task] for task in tasks] if samples.keys() >= set(tasks) else []
+    sizes = [run.results["n-samples"][task]["effective"] for task in tasks]
+    metrics, estimates, statistics, contents = [], {}, {}, _contents(run, tasks, logs)
     for key, value in saved.items():
         metric, _, filter = key.partition(",")
         if not filter or metric.endswith("_stderr") or not isinstance(value, int | float):
             continue
         shown = metric if filter == "none" else key
         metrics.append(Metric(shown, "", directions.get(metric) is not False, (-inf, inf)))
+        contents |= _weighting(
+            value, [run.results["results"][task].get(key) for task in tasks], sizes
+        )
         if statistic := _statistic(metric, value, [log.values.get(key, {}) for log in logs]):
-            statistics[shown], estimates[shown] = (
-                statistic,
-                replace(statistic.estimate, value=value),
-            )
+            statistics[shown] = statistic
+            estimates[shown] = replace(statistic.estimate, value=value)
         else:
-            estimates[shown] = Estimate.from_stderr(value, saved.get(f"{metric}_stderr,{filter}"))
+            is_skewed = metric.endswith("perplexity")
+            stderr = None if is_skewed else saved.get(f"{metric}_stderr,{filter}")
+            estimates[shown] = Estimate.from_stderr(value, stderr)
     if not metrics:
         return None
-    first, count = (
-        statistics.get(metrics[0].name),
-        sum(run.results["n-samples"][t]["effective"] for t in tasks),
-    )
+    first = statistics.get(metrics[0].name)
     figures = Figures(estimates, first.contributions.tolist() if first else None)
     unpaired = ", ".join(metric.name for metric in metrics if metric.name not in statistics)
-    why = "it is no mean of the logged values" if logs else "the run has no --log_samples"
-    notes = [f"{unpaired} has no paired interval, as {why}."] if unpaired else []
-    report = Report(_signature(run, name, tasks, count), metrics, figures, None, notes=notes)
-    return StockResult(
-        report, statistics, digest([log.docs for log in logs]) if logs else None, count
-    )
+    why = "it is no mean of the logged values" if logs else "the run has no samples log"
+    notes = [f"There is no paired interval for {unpaired}: {why}."] if unpaired else []
+    report = Report(_signature(run, name, tasks, sum(sizes)), metrics, figures, None, notes=notes)
+    return StockResult(report, statistics, contents, sum(sizes))
+
+
+def _contents(run: Run, tasks: Sequence[str], logs: Sequence[Samples]) -> dict[str, str]:
+    contents = {"docs": digest([log.docs for log in logs])} if logs else {}
+    if logs and run.results.get("chat_template") is None:  # Otherwise each model has its own.
+        contents["prompts"] = digest([log.prompts for log in logs])
+    if sources := run.results.get(SOURCES):
+        contents["code_and_examples"] = digest([sources.get(task) for task in tasks])
+    return contents
+
+
+def _weighting(pooled: float, parts: Sequence[Any], sizes: Sequence[int]) -> dict[str, str]:
+    """Tell how a group weighs its tasks, which the results file does not say, where it matters."""
+    if not all(isinstance(part, int | float) for part in parts):
+        return {}
+    by_size, equal = (isclose(np.average(parts, weights=w), pooled) for w in (sizes, None))
+    return {"weights": "by_size" if by_size else "equal"} if by_size != equal else {}
 
 
 def _statistic(
@@ -121,6 +150,9 @@ def _statistic(
         # A group may give each of its tasks the same weight.
         equal = [len(values) / len(by_task) / len(own) for own in by_task for _ in own]
         candidates = [Mean.of(numbers, None, bounds, weights) for weights in (None, equal)]
+        candidates.append(
+            Mean.of((100 * values).tolist(), None, (100 * bounds[0], 100 * bounds[1]))
+        )
     pooled = (_exponential(mean) if metric.endswith("perplexity") else mean for mean in candidates)
     return next(
         (s for s in pooled if isclose(s.estimate.value or 0, reported, rel_tol=1e-6, abs_tol=1e-9)),
@@ -131,7 +163,7 @@ def _statistic(
 def _exponential(mean: Mean) -> Resampled:
     weights = bootstrap_weights(len(mean.units))
     draws = np.exp(ratio(weights @ mean.sums, weights @ mean.counts))
-    return Resampled(draws, draws[0] * (1 + mean.contributions - mean.value))
+    return Resampled(draws, mean.contributions)  # Ties are tested on the logarithm.
 
 
 def describe_config(config: Json) -> str:
@@ -146,7 +178,9 @@ def _signature(run: Run, name: str, tasks: Sequence[str], count: int) -> Signatu
     seeds = [results["config"].get("fewshot_seed"), chat and results.get("fewshot_as_multiturn")]
     return Signature.of(
         {
-            name: results.get("versions", {}).get(name, "N/A"),
+            name: version
+            if (version := results.get("versions", {}).get(name)) not in (None, "Yaml", "N/A")
+            else "unversioned",
             "samples": count,
             "config": digest(list(map(describe_config, configs))),
             "examples": f"{'+'.join(map(str, examples))}-{digest(seeds)}" if any(examples) else 0,

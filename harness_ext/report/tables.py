@@ -13,7 +13,9 @@ from harness_ext.report.ranking import Table, TableRow
 def as_markdown(title: str, boards: Sequence[Table]) -> str:
     parts = [f"# {_markdown(title)}"]
     for board in boards:
-        parts.append(f"## {_markdown(board.task)}")
+        peers = [other for other in boards if other.task == board.task]
+        setting = f", setting {peers.index(board) + 1}" if peers[1:] else ""
+        parts.append(f"## {_markdown(board.task)}{setting}")
         for caption, headers, rows in _sections(board):
             cells = [[_markdown(cell) for cell in row] for row in [headers, *rows]]
             parts += [caption, tabulate(cells[1:], cells[0], "github", disable_numparse=True)]
@@ -67,7 +69,7 @@ def _sections(board: Table) -> Iterator[tuple[str, list[str], list[list[str]]]]:
         *others,
     ]
     if ranked := [row for row in board.rows if row.rank]:
-        ties = ["-".join(map(str, dict.fromkeys(row.tied_ranks or ()))) for row in ranked]
+        ties = ["-".join(map(str, dict.fromkeys(row.tied_ranks or ()))) or "-" for row in ranked]
         rows = [[str(row.rank), tie, *cells(row)] for row, tie in zip(ranked, ties, strict=True)]
         yield "", ["rank", "tied ranks", *headers], rows
     if apart := [[*cells(row), row.apart or ""] for row in board.rows if not row.rank]:

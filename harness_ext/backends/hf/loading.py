@@ -58,6 +58,8 @@ def load(model_class: Any, arguments: dict[str, Any]) -> Any:
                 "not match this language model's layers, so they would not apply. Name the model "
                 "that it was trained on, or merge it into that with PEFT's merge_and_unload."
             ) from error
+        if isinstance(error, UserError):
+            raise
         cause = brief(error)
         if cause.startswith("ValueError: Unrecognized configuration class"):
             cause = "transformers has no language model of its type"

@@ -16,7 +16,7 @@ function rankings(board) {
     ranked.length > 0 && table("", [
       {title: "rank", rising: true, value: row => row.rank, text: row => row.rank},
       ...columns,
-      {title: "tied ranks", rising: true, value: row => row.tied_ranks[0], text: row => [...new Set(row.tied_ranks)].join("–")},
+      {title: "tied ranks", rising: true, value: row => row.tied_ranks?.[0], text: row => row.tied_ranks ? [...new Set(row.tied_ranks)].join("–") : "not tested"},
       ...others.map(column),
     ], ranked),
     apart.length > 0 && table("Not ranked", [...columns, {title: "why", value: row => row.apart ?? ""}, ...others.map(column)], apart),

@@ -1,8 +1,9 @@
 """A suite's cells, each checked and counted before any model loads."""
 
+import inspect
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -67,6 +68,8 @@ class Job:
     requests: Sequence[Instance]
     key: str
     include_path: tuple[Path, ...]
+    sources: Mapping[str, str]
+    """For each task that is no benchmark's, a digest of its code and examples."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,12 +188,13 @@ def _job(entry: TaskEntry, folders: tuple[Path, ...]) -> Job:
             f"{entry.task} is not a task. {hint} Your own need their folder in `include_path`."
         )
     try:
-        tasks = manager.load(entry.task)["tasks"].values()
+        loaded = manager.load(entry.task)
     except UserError:
         raise
     except Exception as error:  # A stock task downloads its data here.
         raise UserError(f"Cannot load {entry.task}: {type(error).__name__}: {error}") from None
-    for task in tasks:
+    sources = {}
+    for task in loaded["tasks"].values():
         if isinstance(task, BenchmarkTask):
             known = task.config.metadata["options"].keys()
             if unknown := entry.metadata.keys() - {*known, "max_gen_toks"}:
@@ -206,14 +210,32 @@ def _job(entry: TaskEntry, folders: tuple[Path, ...]) -> Job:
             )
             options.append([task.VERSION, hash_files(task.benchmark.model_dump()), scoring])
         else:
-            options.append(describe_config(task.dump_config()))
+            sources[task.task_name] = _sources(task, entry)
+            options.append([describe_config(task.dump_config()), sources[task.task_name]])
             task.set_config("num_fewshot", 0)  # Examples change no count.
         task.build_all_requests(limit=entry.limit)
         requests += task.instances
     asked = [(request.args[0], request.doc) for request in requests]
-    return Job(
-        entry, requests, digest([entry.model_dump(), options, stable_text(asked)], 32), folders
-    )
+    groups = [
+        (name, group.aggregate_metric_list) for name, group in loaded.get("groups", {}).items()
+    ]
+    key = digest([entry.model_dump(), options, stable_text([asked, groups])], 32)
+    return Job(entry, requests, key, folders, sources)
+
+
+def _sources(task: Any, entry: TaskEntry) -> str:
+    """Hash what a task's configuration only points to: its functions' files, and its examples."""
+    shows_examples = task.config.num_fewshot if entry.num_fewshot is None else entry.num_fewshot
+    examples = list(task.fewshot_docs() or ()) if shows_examples else []
+    return digest([hash_files(sorted(set(_files_of(vars(task.config))))), stable_text(examples)])
+
+
+def _files_of(value: object) -> Iterator[Path]:
+    if inspect.isfunction(value):
+        yield Path(inspect.getfile(value))
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _files_of(member)
 
 
 def _model(entry: dict[str, Any]) -> Model:

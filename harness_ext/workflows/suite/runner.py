@@ -26,6 +26,7 @@ from harness_ext.io.logger import logger
 from harness_ext.io.model_args import without_secrets
 from harness_ext.io.redaction import redact_message
 from harness_ext.report import manifest
+from harness_ext.report.stock import SOURCES
 from harness_ext.workflows.suite.file import Suite
 from harness_ext.workflows.suite.plan import Cell, Model, plan, task_manager
 
@@ -138,6 +139,7 @@ def _run_cell(cell: Cell, lm: ExtLM, chat: bool, cache_path: Path) -> None:
         )
     descriptions = [modifier.describe() for modifier in cell.modifiers]
     results["config"] |= {"model": "ext", "base": model.base, "modifiers": descriptions}
+    results[SOURCES] = cell.job.sources
     results["config"] |= {"modifiers_name": cell.name} if cell.name else {}
     tracker.general_config_tracker.model_source = "ext"
     tracker.general_config_tracker.model_name = model.name

@@ -15,9 +15,10 @@ function mapView(rows) {
   return withCountries(rows, row => choose("Figure", named(COUNTRY_FIGURES), async metric => {
     const {topology, numbers} = await load("world");
     const places = row.countries.map(country => ({...country, id: numbers[country.code], at: SMALL_PLACES[country.code]}));
+    if (!places.some(place => place.id || place.at)) return note("This survey's groups are not countries.");
     const land = {values: topology, format: {type: "topojson", feature: "countries"}};
     const inhabited = {filter: "datum.id != '010'"};
-    const encoding = {color: measure(metric, metric, {scale: {scheme: "cividis", reverse: true}}), tooltip: tooltip("name", metric)};
+    const encoding = {color: measure(metric, metric, {scale: {scheme: "cividis", reverse: true}, legend: {format: ".3f"}}), tooltip: tooltip("name", metric)};
     return [
       await figure(`${metric} by country: ${row.label}`, {
         height: pageWidth() * 0.45,
