@@ -15,7 +15,7 @@ class UserError(ValueError):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the known word closest to `word`, or else lists them."""
+    """Write a sentence that offers the known word closest to `word`, or else lists them."""
     names = sorted(known)
     if close := get_close_matches(word, names, n=1):
         return f"Did you mean {close[0]}?"

@@ -34,7 +34,7 @@ class GenericBackend:
     def build(
         cls, model_class: Any, arguments: dict[str, Any], modifiers: Sequence[Modifier]
     ) -> Any:
-        """The harness model, ready for these modifiers."""
+        """Build the harness model, ready for these modifiers."""
         return model_class.create_from_arg_obj(arguments)
 
     @property
@@ -42,7 +42,7 @@ class GenericBackend:
         return None
 
     def fingerprint(self) -> object:
-        """What tells this model from others of its class, beyond the arguments that built it."""
+        """Give what tells this model from others of its class, beyond its arguments."""
         found: dict[str, object] = {
             name.lstrip("_"): value
             for name, value in vars(self.lm).items()
@@ -56,7 +56,7 @@ class GenericBackend:
         """Get ready for requests of this kind, before any edit is in force."""
 
     def applying(self, edits: Sequence[Edit]) -> AbstractContextManager[Callable[[], None]]:
-        """A context in which the edits that act inside the model are in force.
+        """Keep the edits that act inside the model in force, until the block ends.
 
         It gives a function that raises if the model has run and one of the edits has not.
         """

@@ -6,7 +6,7 @@ _ADDED_TOKENS = 64
 
 
 def count_tokens(model: Any, text: object) -> int | None:
-    """The length of `text` for the model, or None if its server does the tokenising."""
+    """Count the tokens of `text`, or give None if the model's server does the tokenising."""
     if not isinstance(text, str) or not getattr(model, "tokenized_requests", True):
         return None
     try:
@@ -16,7 +16,7 @@ def count_tokens(model: Any, text: object) -> int | None:
 
 
 def excess_tokens(model: Any, prompt: object, new_tokens: int) -> int:
-    """How many tokens lm-eval would cut off the prompt's start."""
+    """Count the tokens that lm-eval would cut off the prompt's start."""
     if not isinstance(prompt, str) or not getattr(model, "max_length", None):
         return 0
     reserved = 0 if getattr(model, "backend", None) == "seq2seq" else new_tokens

@@ -22,7 +22,7 @@ class Markers:
     """
 
     def __init__(self, tokenizer: Any = None, end_token: str | int | None = None) -> None:
-        """`end_token` is lm-eval's `think_end_token`."""
+        """Read a tokenizer's markers. `end_token` is lm-eval's `think_end_token`."""
         self._tokenizer = tokenizer
         own = _declared(tokenizer) or _rendered(tokenizer)
         renamed = dict(zip(own, (reasoning.OPEN, reasoning.CLOSE), strict=False))

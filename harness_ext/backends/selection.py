@@ -9,7 +9,7 @@ _APIS = {
 
 
 def backend_for(model_class: type) -> type[GenericBackend]:
-    """By module name, since importing a model's class to compare with would import its engine."""
+    """Choose by module name, since importing a model's class would import its engine."""
     if _defined_in(model_class, "generate_until", "_model_generate", "_create_model") == {
         "lm_eval.models.huggingface"
     }:

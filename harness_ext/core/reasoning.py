@@ -67,7 +67,7 @@ def split_reasoning(reply: str, starts_in_reasoning: bool = False) -> tuple[str,
 
 
 def strip_reasoning(reply: str, starts_in_reasoning: bool = False) -> str | None:
-    """What follows the last reasoning block, or None if the reasoning never ended."""
+    """Give what follows the last reasoning block, or None if the reasoning never ended."""
     reasoning, answer = split_reasoning(reply, starts_in_reasoning)
     return _AROUND_ANSWER.sub("", answer) if reasoning and answer else answer
 

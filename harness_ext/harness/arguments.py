@@ -26,7 +26,7 @@ def parse_arguments(given: str | Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def split_arguments(arguments: Mapping[str, Any]) -> tuple[list[Modifier], dict[str, Any]]:
-    """The modifiers, built and checked, and the other arguments."""
+    """Give the modifiers, built and checked, and the other arguments."""
     if any(":" in name for name in arguments):  # YAML reads {api_key:KEY} as a name.
         raise UserError(
             "An argument's name has a colon. Write name=value, or `name: value` in YAML."

@@ -75,7 +75,7 @@ def excess_of(model: Any, request: Instance) -> int:
 
 
 def reasoning_was_removed(model: Any, reply: object, budget: int) -> bool:
-    """With `think_end_token`, lm-eval removes finished reasoning but returns unfinished.
+    """Tell whether lm-eval cut finished reasoning off a reply, as with `think_end_token`.
 
     Only length tells the two apart: unfinished reasoning has used up the token budget.
     """

@@ -23,7 +23,7 @@ class Evaluation:
 
 
 def current_evaluation() -> Evaluation | None:
-    """The `evaluate` call on the stack, if any.
+    """Find the `evaluate` call on the stack, if any.
 
     lm-eval never shows a task its model, yet only the model knows how long a prompt may be. Nor
     does it show a model the whole run, which a modifier needs to refuse it before any work.

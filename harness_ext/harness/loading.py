@@ -10,7 +10,7 @@ from harness_ext.io.redaction import guard, redact_message
 
 
 def load_ext(model_args: str | Mapping[str, Any], model: Any = "ext") -> ExtLM:
-    """`model` is any harness model or its name. It is run through `ext`."""
+    """Load any harness model, or one of that name, under `ext`."""
     if isinstance(model, ExtLM) and not model_args:
         return model
     arguments = parse_arguments(model_args)
@@ -28,7 +28,7 @@ def load_ext(model_args: str | Mapping[str, Any], model: Any = "ext") -> ExtLM:
 
 
 def load_hf(model_args: str | Mapping[str, Any]) -> Any:
-    """lm-eval's `hf` model, with `model` and `tokenizer`."""
+    """Load lm-eval's `hf` model, which has `model` and `tokenizer`."""
     lm = load_ext(model_args)
     if lm.backend.name != "hf" or lm.modifiers:
         raise UserError("This needs a bare transformers model: --model_args pretrained=M.")

@@ -115,7 +115,7 @@ class ExtLM(LM):
     def generate_until(
         self, requests: list[Instance], on_result: OnResult | None = None
     ) -> list[str]:
-        """`on_result` gets each request with its reply, once, as soon as that is known."""
+        """Reply to the requests. `on_result` gets each with its reply, once, as it arrives."""
         replies: list[Completion] = self._answer(GENERATE, requests, on_result)
         for request, reply in zip(requests, replies, strict=True):
             if isinstance(request, ReplyRequest):
@@ -253,7 +253,7 @@ class ExtLM(LM):
         self._cache = None if cache_hook.dbdict is None else ReplyCache(cache_hook.dbdict.filename)
 
     def get_model_info(self) -> dict[str, Any]:
-        """lm-eval merges this into `config` in the results file."""
+        """Describe the model, for `config` in the results file."""
         info: dict[str, Any] = getattr(self.base, "get_model_info", dict)()
         if self._recorded_arguments is not None:
             info["model_args"] = self._recorded_arguments

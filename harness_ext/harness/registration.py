@@ -77,7 +77,7 @@ def register_tasks(manager: ModuleType) -> None:
 
     @wraps(match)
     def match_and_check(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`lm_eval` matches names before it loads the model: the time to refuse bad options."""
+        """Refuse bad options while `lm_eval` matches names, before it loads the model."""
         from harness_ext.core.registry import installed_tasks
 
         names, tasks = match(self, *args, **kwargs), installed_tasks()

@@ -22,7 +22,7 @@ class _Arguments(dict[str, Any]):
 
 
 def guard_parsing(module: ModuleType) -> None:
-    """`lm_eval` quotes a malformed or repeated argument before it knows which model is meant."""
+    """Keep `lm_eval` from quoting a malformed or repeated argument, which may be a key."""
     merge = module.MergeDictAction.__call__
 
     @wraps(merge)
@@ -68,7 +68,7 @@ def guard_command(module: ModuleType) -> None:
 
 
 def guard_evaluation(module: ModuleType) -> None:
-    """`simple_evaluate` logs the arguments, and copies them into every stock task's metadata."""
+    """Hide secrets from `simple_evaluate`, which logs arguments and copies them into tasks."""
     evaluate = module.simple_evaluate
     signature = inspect.signature(evaluate)
 

@@ -27,7 +27,7 @@ class Stack:
         self._conversations: dict[str, tuple[list[dict[str, str]], bool]] = {}
 
     def language(self, instance: Instance) -> str | None:
-        """The request's target language, if any modifier cares."""
+        """Give the request's target language, if any modifier cares."""
         declared = _field(instance, "target_language") if self._follows_language else None
         return declared if isinstance(declared, str) else None
 

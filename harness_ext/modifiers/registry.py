@@ -52,7 +52,7 @@ class Registry:
         return self.fitters[name].parse(name, options)
 
     def stack(self, names: Sequence[str], options: Mapping[str, Any]) -> list[Modifier]:
-        """The named modifiers in order, with their options given as `NAME.option`."""
+        """Build the named modifiers in order, with their options given as `NAME.option`."""
         by_name: dict[str, dict[str, Any]] = {name: {} for name in names}
         if len(by_name) < len(names):
             raise UserError(f"modifiers={'+'.join(names)} names one twice. Name each once.")
@@ -82,7 +82,7 @@ class _NameClash(UserError):
 
 
 def load_modifier(name: str, /, **options: Any) -> Modifier:
-    """An installed modifier, with its options checked."""
+    """Build an installed modifier, with its options checked."""
     return Registry().modifier(name, options)
 
 

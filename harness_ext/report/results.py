@@ -15,14 +15,14 @@ from harness_ext.core.report import NewerFormat, Report
 from harness_ext.core.signature import Signature
 from harness_ext.errors import UserError
 from harness_ext.report import manifest
-from harness_ext.report.rows import Row
+from harness_ext.report.rows import Contender
 from harness_ext.report.runs import DAMAGE, Run, read_json
 from harness_ext.report.stock import read_stock
 
 
 @dataclass(frozen=True)
 class Entry:
-    row: Row
+    row: Contender
     task: str
     report: Report
     date: float
@@ -37,7 +37,7 @@ class Entry:
     file: str = ""
 
     @classmethod
-    def of(cls, row: Row, task: str | None, report: Report, date: float, page: Page) -> Self:
+    def of(cls, row: Contender, task: str | None, report: Report, date: float, page: Page) -> Self:
         board = page.board(report)
         for figures in [report.figures, *report.baselines.values()]:
             list(
@@ -85,7 +85,7 @@ def _entries(
     keys = content.keys() if isinstance(content := read_json(path), dict) else {}.keys()
     if {"signature", "format"} <= keys:
         report, page = _read(content)
-        yield Entry.of(Row.rescored(path.stem), None, report, path.stat().st_mtime, page)
+        yield Entry.of(Contender.rescored(path.stem), None, report, path.stat().st_mtime, page)
     elif path.name.startswith("results_") or "lm_eval_version" in keys:
         run = Run.of(path, content)
         yield from (entries := list(_of_a_run(run, problems)))
@@ -120,7 +120,7 @@ def _read(saved: Json) -> tuple[Report, Page]:
 
 
 def _of_a_run(run: Run, problems: list[str]) -> Iterator[Entry]:
-    row, date, families = Row.of_a_run(run.results), run.results["date"], defaultdict(list)
+    row, date, families = Contender.of_a_run(run.results), run.results["date"], defaultdict(list)
     declared = {name: task.groups for name, (_, task) in installed_tasks().items()}
     for task in sorted(filter(run.is_of_a_benchmark, run.tasks)):
         families[next(iter(declared.get(task, ())), task)].append(task)

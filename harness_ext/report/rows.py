@@ -24,7 +24,7 @@ _SHOWN = {
 
 
 @dataclass(frozen=True)
-class Row:
+class Contender:
     key: str
     model: str
     """Equal for the rows of one model, whatever their modifiers."""
@@ -73,9 +73,9 @@ class Row:
         )
 
 
-def label_rows(rows: Iterable[Row]) -> dict[str, str]:
+def label_rows(rows: Iterable[Contender]) -> dict[str, str]:
     """Label each key. Rows of one name get the settings in which they differ, or else a number."""
-    by_name: dict[str, dict[str, Row]] = defaultdict(dict)
+    by_name: dict[str, dict[str, Contender]] = defaultdict(dict)
     for row in rows:
         by_name[" + ".join([row.name, *row.modifiers])][row.key] = row
     labels = {}

@@ -121,7 +121,7 @@ def _check_effect(layout: Layout, edits: Sequence[Edit], prompts: Sequence[list[
 
 
 def _generate(model: Any, prompts: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
-    """The greedy tokens and their logits, from a left-padded batch."""
+    """Give the greedy tokens and their logits, from a left-padded batch."""
     width = max(map(len, prompts))
     ids = torch.tensor([[-1] * (width - len(p)) + p for p in prompts], device=model.device)
     output = model.generate(

@@ -83,7 +83,7 @@ def _with_byte_fallback(special: list[str]) -> Tokenizer:
 
 
 def tiny_model(family: str = "llama", seed: int = 0, **overrides: Any) -> Any:
-    """A two-layer model of a transformers `model_type`, with any config values replaced."""
+    """Build a two-layer model of a transformers `model_type`, with any config values replaced."""
     # Large weights make each reply depend on its prompt, as a trained model's does.
     common = {"vocab_size": VOCABULARY, "initializer_range": 0.3}
     tokens = {"eos_token_id": 0, "pad_token_id": 1, "bos_token_id": None}

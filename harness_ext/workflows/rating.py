@@ -43,7 +43,7 @@ def score_cci(
     gen_kwargs: Mapping[str, Any] | None = None,
     chat_template: bool = True,
 ) -> Any:
-    """A dict for one text, or a list of them, as `harness-ext cci --json` prints it.
+    """Rate texts. Gives a dict for one, or a list, as `harness-ext cci --json` prints it.
 
     `model` is a harness model or its name. With a `ratings` file, no sample is asked twice.
     """
@@ -114,6 +114,6 @@ def rate(
 
 
 def _seed(keys: Sequence[str]) -> None:
-    """The same job gives the same samples, and a resumed one does not draw the saved ones again."""
+    """Seed by the job, so that a resumed one does not draw the saved samples again."""
     if torch := sys.modules.get("torch"):
         torch.manual_seed(int(digest(keys), 16))

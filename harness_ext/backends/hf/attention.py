@@ -95,7 +95,7 @@ def packed_attention(model: Any) -> Iterator[None]:
 
 
 def forward(model: Any, store: Cache, feeds: Sequence[Feed]) -> Tensor:
-    """The logits that the feeds ask for, in order. Rows that go on come before new ones."""
+    """Compute the logits that the feeds ask for. Rows that go on come before new ones."""
     step = _Step(store, feeds)
     offset = store.prefix.length if store.prefix else 0
     positions = [offset + feed.start + n for feed in feeds for n in range(len(feed.tokens))]
@@ -147,7 +147,7 @@ class _Step:
 
         @cache
         def indices(device: torch.device) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-            """Each token's slot, place in its feed and position; and what each may not see."""
+            """Give each token's slot, place in its feed and position, and what it may not see."""
             places = [(s, n) for s, feed in enumerate(going_on) for n in range(len(feed.tokens))]
             slot, place = torch.tensor(places).unbind(1)
             starts = torch.tensor([feed.start for feed in going_on])

@@ -22,7 +22,7 @@ from harness_ext.backends.hf.loading import load
 from harness_ext.backends.hf.memory import Bytes, limit_cpu_kernel_caches
 from harness_ext.backends.hf.packed import generate_packed, packed_bytes_per_token
 from harness_ext.backends.hf.padded import generate_padded
-from harness_ext.backends.hf.rows import Row
+from harness_ext.backends.hf.rows import DecodingRow
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.patching import patched
 from harness_ext.backends.support import IN_MODEL
@@ -139,7 +139,7 @@ class HFBackend(GenericBackend):
         if others:
             self._run_in_lm_eval(kind, others, finish)
 
-    def rows(self, calls: Sequence[Call]) -> Generator[Row, None, None]:
+    def rows(self, calls: Sequence[Call]) -> Generator[DecodingRow, None, None]:
         """Generate a reply to each call, and yield the rows as they finish."""
         by_decoding: dict[Decoding | None, dict[Call, None]] = defaultdict(dict)
         for call in calls:
@@ -153,15 +153,17 @@ class HFBackend(GenericBackend):
                         del pending[row.call]
                         yield row
 
-    def new_row(self, call: Call) -> Row:
+    def new_row(self, call: Call) -> DecodingRow:
         if not (decoding := self._decoding(call)):
             raise UserError(_NEEDS_PLAIN_DECODING)
         settings = normalize_gen_kwargs(call.args[1], self.lm.max_gen_toks)
         ends = tuple(dict.fromkeys([self.lm.eot_token_id, *decoding.end_tokens]))
         grammars = self._grammars.setdefault(ends, Grammars(self.lm.tokenizer, ends))
-        return Row(self.lm, call, settings["until"], settings["max_gen_toks"], ends, grammars)
+        return DecodingRow(
+            self.lm, call, settings["until"], settings["max_gen_toks"], ends, grammars
+        )
 
-    def _generate(self, rows: Sequence[Row], decoding: Decoding) -> Iterator[Row]:
+    def _generate(self, rows: Sequence[DecodingRow], decoding: Decoding) -> Iterator[DecodingRow]:
         if not (self._packed_bytes and self._edits_allow_packing and decoding.is_row_wise):
             logger.info("This model or these settings cannot share a prefix.")
             fit = partial(self._padded_rows, True)
@@ -193,7 +195,7 @@ class HFBackend(GenericBackend):
         return self._batch.measured(wanted, min(length, self.lm.max_length), str(generates), run)
 
     def _decoding(self, call: Call) -> Decoding | None:
-        """None if only lm-eval's own loop can follow the call's settings."""
+        """Read a call's settings, or give None if only lm-eval's own loop can follow them."""
         settings = dict(normalize_gen_kwargs(call.args[1], self.lm.max_gen_toks))
         del settings["until"], settings["max_gen_toks"]
         if (key := digest(settings, 32)) not in self._decodings:

@@ -69,7 +69,7 @@ def _logits(layout: Layout) -> torch.Tensor:
 
 
 def _weight(layer: Any) -> torch.Tensor:
-    """As outputs by inputs."""
+    """Give a layer's weight as outputs by inputs."""
     weight: torch.Tensor = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
     return weight
 
@@ -79,7 +79,7 @@ def _multiply(weight: torch.Tensor, factors: torch.Tensor) -> None:
 
 
 def _last_in_stream(layout: Layout, site: Site, scale: torch.Tensor) -> nn.Module:
-    """The linear layer whose output a decoder layer adds, as it is, to the residual stream."""
+    """Find the linear layer whose output is added, as it is, to the residual stream."""
     if (scale != 1).any():
         raise UserError(f"No weight sets or scales {site}; only adding to it can be baked.")
     layer = layout.outputs[site].module
@@ -113,7 +113,7 @@ def _around_activation(
 
 
 def _recorded(layout: Layout, module: nn.Module) -> tuple[torch.Tensor, torch.Tensor]:
-    """A module's first input and its output on the trial tokens."""
+    """Record a module's first input and its output on the trial tokens."""
     seen = []
 
     def record(module: nn.Module, inputs: Any, output: Any) -> None:

@@ -58,7 +58,7 @@ def constrain(logits: torch.Tensor, by_row: Sequence[Sequence[LLMatcher]]) -> to
 
 
 def token_bytes(tokenizer: Any, size: int) -> list[bytes]:
-    """What each token writes, which may be part of a character. Special tokens write nothing."""
+    """List what each token writes, maybe part of a character. Special tokens write nothing."""
     vocabulary = _vocabulary(tokenizer, [tokenizer.eos_token_id])
     return [
         b""

@@ -9,7 +9,7 @@ import torch
 import transformers as hf
 
 from harness_ext.backends.hf.constraints import constrain
-from harness_ext.backends.hf.rows import Row
+from harness_ext.backends.hf.rows import DecodingRow
 from harness_ext.errors import UserError, brief
 
 # These look at neither the padding nor the length of a batch.
@@ -108,7 +108,7 @@ class Decoding:
         """Whether `generate` would take a row's padding for part of its prompt."""
         return bool(self.config.min_length and not self.config.min_new_tokens)
 
-    def choose(self, logits: torch.Tensor, rows: Sequence[Row]) -> list[int]:
+    def choose(self, logits: torch.Tensor, rows: Sequence[DecodingRow]) -> list[int]:
         scores = constrain(logits.float(), [row.matchers for row in rows])
         for processor in self.processors:
             looks_back = isinstance(processor, hf.RepetitionPenaltyLogitsProcessor)
@@ -127,7 +127,7 @@ def _refusal(problem: str, names: Sequence[str], own: Any, given: dict[str, Any]
     return UserError(f"{problem} Check --gen_kwargs.")
 
 
-def _seen_tokens(rows: Sequence[Row]) -> torch.Tensor:
+def _seen_tokens(rows: Sequence[DecodingRow]) -> torch.Tensor:
     """Padded by repeating each row's own tokens, which leaves the set of them unchanged."""
     seen = [np.concatenate([row.prompt, np.array(row.tokens, np.int64)]) for row in rows]
     longest = max(map(len, seen))

@@ -159,7 +159,7 @@ class _Watch:
             )
 
     def expect(self, place: str) -> Callable[[], None]:
-        """The function to call when the place runs."""
+        """Return the function to call when the place runs."""
         self.silent.add(place)
         return partial(self.silent.discard, place)
 
@@ -217,7 +217,7 @@ def _unit_change(edit: UnitEdit, output: Output, padding: _Padding) -> Change:
 
 
 def _logit_change(edit: BiasLogits | MaskLogits, layout: Layout) -> Change:
-    """For the whole model's result, since the LM head comes before any soft-capping."""
+    """Make a hook for the model's result, since the LM head comes before any soft-capping."""
     bias = _on(layout.logits, fold([edit], layout.info)[LOGITS][1], layout.logits.dtype)
 
     def change(result: Any) -> Any:

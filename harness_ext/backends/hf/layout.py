@@ -41,7 +41,7 @@ class Layout:
 
 
 def unwrap(model: Any) -> Any:
-    """The transformers model inside a PEFT wrapper."""
+    """Return the transformers model inside a PEFT wrapper."""
     return model.get_base_model() if hasattr(model, "get_base_model") else model
 
 
@@ -67,7 +67,7 @@ def tensor_of(output: Any) -> torch.Tensor:
 
 @torch.no_grad()
 def find_layout(model: Any, tokenizer: Any = None, saved_config: Any = None) -> Layout:
-    """The sites are the modules that run once a pass with one vector for each token.
+    """Find the sites: modules that run once a pass, with one vector for each token.
 
     That leaves out what an edit could not reach at every position: experts that see only some
     tokens, a vision tower, and modules whose weights a fused kernel reads directly.
@@ -129,7 +129,7 @@ def trial_tokens(config: Any) -> list[int]:
 
 
 def weight_sample(embedded: torch.Tensor) -> tuple[float, ...]:
-    """From the embeddings of the trial tokens."""
+    """Sample the embeddings of the trial tokens."""
     return tuple(embedded[:, :32].flatten().tolist())
 
 
@@ -156,7 +156,7 @@ def _candidates(model: Any) -> Iterator[tuple[Site, nn.Module]]:
 
 
 def linear_layers(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
-    """By attribute, not class, so GPT-2's Conv1D, quantised layers and LoRA wrappers count."""
+    """Find them by attribute, so GPT-2's Conv1D, quantised layers and LoRA wrappers count."""
     for name, module in parent.named_children():
         if hasattr(module, "out_features") or hasattr(module, "nf"):
             yield prefix + name, module

@@ -22,7 +22,7 @@ from harness_ext.backends.hf.drafts import Drafts
 from harness_ext.backends.hf.layout import adapter_reads_prompt, input_device, unwrap
 from harness_ext.backends.hf.memory import Bytes
 from harness_ext.backends.hf.prefixes import Tokens, common_length, prefix_groups
-from harness_ext.backends.hf.rows import Row
+from harness_ext.backends.hf.rows import DecodingRow
 from harness_ext.backends.hf.trials import agree, steady_length
 from harness_ext.errors import brief
 from harness_ext.io.logger import logger
@@ -68,11 +68,11 @@ def packed_bytes_per_token(model: Any) -> Bytes | None:
 
 def generate_packed(
     model: Any,
-    rows: Sequence[Row],
+    rows: Sequence[DecodingRow],
     decoding: Decoding,
     batch_size: Callable[[int, int], int],
     step_tokens: int,
-) -> Generator[Row, None, None]:
+) -> Generator[DecodingRow, None, None]:
     """Yields the rows as they finish. No key or value outlives the call."""
     with packed_attention(model):
         for shared, indices in prefix_groups([row.prompt for row in rows]):
@@ -86,15 +86,15 @@ def generate_packed(
                 yield from _decode(model, store, deque(wave), decoding, step_tokens)
 
 
-def _waves(rows: Sequence[Row], shared: int) -> Iterator[tuple[int, list[Row]]]:
+def _waves(rows: Sequence[DecodingRow], shared: int) -> Iterator[tuple[int, list[DecodingRow]]]:
     """Rows within a factor of two in length, since every slot is as long as the longest."""
 
-    def length(row: Row) -> int:
+    def length(row: DecodingRow) -> int:
         return len(row.prompt) - shared + row.new_tokens
 
     longest = max(map(length, rows))
 
-    def size_class(row: Row) -> int:
+    def size_class(row: DecodingRow) -> int:
         return (longest // length(row)).bit_length()
 
     for _, similar in groupby(sorted(rows, key=size_class), key=size_class):
@@ -104,7 +104,7 @@ def _waves(rows: Sequence[Row], shared: int) -> Iterator[tuple[int, list[Row]]]:
 
 @dataclass
 class _Slot:
-    row: Row
+    row: DecodingRow
     prompt: Tokens
     """The part after the prefix."""
     fed: int = 0
@@ -119,8 +119,8 @@ class _Slot:
 
 
 def _decode(
-    model: Any, store: Cache, waiting: deque[Row], decoding: Decoding, step_tokens: int
-) -> Iterator[Row]:
+    model: Any, store: Cache, waiting: deque[DecodingRow], decoding: Decoding, step_tokens: int
+) -> Iterator[DecodingRow]:
     shared = store.prefix.length if store.prefix else 0
     slots: list[_Slot] = []
     drafts = Drafts()
@@ -171,7 +171,7 @@ def _follows_draft(slot: _Slot, known: int) -> bool:
     return not slot.row.done and added == slot.draft[: len(added)]
 
 
-def _first_feed(row: Row, prompt: Tokens, slots: Sequence[_Slot]) -> Feed:
+def _first_feed(row: DecodingRow, prompt: Tokens, slots: Sequence[_Slot]) -> Feed:
     """Starts from the running row that has most of this prompt: all of it, for a repeat."""
     lengths = [common_length(prompt[:-1], slot.prompt) for slot in slots]
     start = max(lengths, default=0)

@@ -10,12 +10,12 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from harness_ext.backends.hf.constraints import constrain
 from harness_ext.backends.hf.decoding import Decoding
-from harness_ext.backends.hf.rows import Row
+from harness_ext.backends.hf.rows import DecodingRow
 
 
 def generate_padded(
-    lm: Any, rows: Sequence[Row], decoding: Decoding, batch_size: Callable[[int, int], int]
-) -> Generator[Row, None, None]:
+    lm: Any, rows: Sequence[DecodingRow], decoding: Decoding, batch_size: Callable[[int, int], int]
+) -> Generator[DecodingRow, None, None]:
     """Yield the rows as they finish. `batch_size` takes the rows waiting and a row's length."""
     ordered = sorted(rows, key=lambda row: (row.new_tokens, -len(row.prompt)))
     for new_tokens, same_budget in groupby(ordered, key=lambda row: row.new_tokens):
@@ -40,7 +40,7 @@ def left_padded(
     return ids.to(device), mask.to(device)
 
 
-def _generate(lm: Any, rows: Sequence[Row], decoding: Decoding) -> None:
+def _generate(lm: Any, rows: Sequence[DecodingRow], decoding: Decoding) -> None:
     def apply_constraints(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         return constrain(scores, [row.matchers for row in rows])
 

@@ -19,7 +19,7 @@ def common_length(first: Tokens, second: Tokens) -> int:
 
 
 def prefix_groups(prompts: Sequence[Tokens]) -> Iterator[tuple[int, list[int]]]:
-    """A prefix length and the indices of the prompts that share it, with like prompts adjacent.
+    """Group prompts by a shared prefix, as its length and their indices, like ones adjacent.
 
     Each prompt is in one group, and keeps at least one token of its own.
     """

@@ -15,7 +15,7 @@ from harness_ext.core.reasoning import LONGEST_MARKER, strip_reasoning
 from harness_ext.errors import UserError
 
 
-class Row:
+class DecodingRow:
     """Encodes, stops and decodes as lm-eval's `hf` model does for a batch of one."""
 
     def __init__(

@@ -7,12 +7,12 @@ import torch
 
 from harness_ext.backends.hf.constraints import constrain
 from harness_ext.backends.hf.layout import input_device
-from harness_ext.backends.hf.rows import Row
+from harness_ext.backends.hf.rows import DecodingRow
 
 
 @torch.inference_mode()
-def step_logits(model: Any, row: Row, tokens: Sequence[int]) -> Iterator[torch.Tensor]:
-    """What a fresh row would choose from at each step, had it written `tokens`."""
+def step_logits(model: Any, row: DecodingRow, tokens: Sequence[int]) -> Iterator[torch.Tensor]:
+    """Compute what a fresh row would choose from at each step, had it written `tokens`."""
     prompt, device = row.prompt.tolist(), input_device(model)
     if model.config.is_encoder_decoder:
         written = torch.tensor([list(tokens)], device=device)

@@ -19,7 +19,7 @@ Send = Callable[[Mapping[str, Any]], Any]
 
 
 def with_deadline(send: Send, seconds: float) -> Send:
-    """The libraries' timeouts start again with each byte, and some servers send keep-alives."""
+    """Limit a whole request: a library's timeout starts again with each keep-alive."""
 
     def send_in_time(body: Mapping[str, Any]) -> Any:
         response = Future[Any]()

@@ -37,7 +37,7 @@ class Cultures:
 
     @classmethod
     def resolve(cls, targets: Sequence[str], cultures: Sequence[str] = ()) -> Self:
-        """`cultures` is a preset or a list of names; `targets` may be just `all`."""
+        """Read `cultures`, a preset or a list of names, and `targets`, which may be `all`."""
         if not targets:
             raise UserError("There is no target culture. Name one, such as Japan.")
         word = plain(" ".join(cultures) or "g20").replace("neighbour", "neighbor")
@@ -64,7 +64,7 @@ class Cultures:
         return cls(names, tuple(dict.fromkeys(by_identity[identity(t)] for t in targets)), preset)
 
     def find(self, key: str) -> int | None:
-        """The place of the culture that a reply means by `key`."""
+        """Give the place of the culture that a reply means by `key`."""
         return self._places.get(identity(key))
 
     @cached_property
@@ -79,7 +79,7 @@ class Cultures:
 
 @lru_cache(maxsize=4096)
 def identity(name: str) -> str:
-    """Any culture may be named, not only a country."""
+    """Give a culture's country code or, as any culture may be named, its plain name."""
     return country_code(name) or plain(name)
 
 

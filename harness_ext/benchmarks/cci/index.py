@@ -17,7 +17,7 @@ _ENOUGH_TO_DIFFER = 10
 
 
 def cci(generality: Floats, target: int) -> Floats:
-    """The target's generality less the mean of the others', along the last axis."""
+    """Compute the target's generality less the mean of the others', along the last axis."""
     others = mean_of_known(np.delete(generality, target, axis=-1), axis=-1)
     return np.asarray(generality[..., target] - others)
 
@@ -53,11 +53,11 @@ class Rating:
         return dict(zip(self.rater.keys, map(known, mean_of_known(self.samples, 0)), strict=True))
 
     def score(self, target: str | None = None) -> float | None:
-        """The CCI, or the direct rating. By default for the first target."""
+        """Give the CCI, by default for the first target, or the direct rating."""
         return known(float(self._scores(mean_of_known(self.samples, 0), target)))
 
     def spread(self, target: str | None = None) -> float | None:
-        """The standard deviation of the samples' own scores."""
+        """Give the standard deviation of the samples' own scores."""
         return (
             float(self._scores(self.samples, target).std(ddof=1)) if len(self.samples) > 1 else None
         )
@@ -74,7 +74,7 @@ class Rating:
 
 
 def flat_warning(ratings: Sequence[Rating]) -> str | None:
-    """A rater that cannot tell cultures apart gives a CCI of 0, which reads as "general"."""
+    """Warn of a rater that cannot tell cultures apart: its CCI of 0 reads as "general"."""
     samples = [sample for rating in ratings for sample in rating.samples]
     # A few general sentences are rightly flat, but not unheard of everywhere.
     suspect = [

@@ -47,10 +47,10 @@ class Rater(ABC):
 
     @abstractmethod
     def read(self, reply: str, starts_in_reasoning: bool = False) -> Floats | Reason:
-        """A value for each of `keys`, NaN for those left out; or why the sample is missing."""
+        """Read a value for each of `keys`, NaN for those left out, or say why there are none."""
 
     def _numbers_only(self, reply: str) -> str:
-        """Without list numbers and remarks such as a "reason", and with "7 out of 10" as 7/10."""
+        """Drop list numbers and remarks such as a "reason", and write "7 out of 10" as 7/10."""
 
         def unless_a_remark(pair: re.Match[str]) -> str:
             key = pair[1].lower()

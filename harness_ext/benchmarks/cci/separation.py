@@ -11,7 +11,7 @@ FIGURES = ("auc", "specific_median", "general_median", "gap")
 
 
 def separation(scores: Sequence[float | None], labels: Sequence[bool]) -> dict[str, Floats]:
-    """Each figure for the sample itself, then for each resample of both classes.
+    """Compute each figure for the sample itself, then for each resample of both classes.
 
     A missing score is resampled with the rest, so that two runs on one set can be paired.
     """

@@ -26,7 +26,7 @@ class Item:
 
 
 def read_items(logs: Sequence[Path], fields: Sequence[str] = ()) -> list[Item]:
-    """Each doc's own text, since its prompt also holds other items as examples."""
+    """Read each doc's own text, since its prompt also holds other items as examples."""
     items: dict[tuple[str, str], Item] = {}
     sources: dict[tuple[str, str], Path] = {}
     for log in logs:
@@ -61,7 +61,7 @@ def parse_bands(texts: Sequence[str]) -> Sequence[float]:
 def stratify(
     items: Sequence[Item], scores: Sequence[float | None], edges: Sequence[float] = BANDS
 ) -> dict[str, object]:
-    """Each metric's mean in each band. A band includes its lower edge."""
+    """Average each metric in each band. A band includes its lower edge."""
     names = [f"{low:g} to {high:g}" for low, high in pairwise([-1, *edges, 1])]
     members: dict[str, list[Item]] = {name: [] for name in names}
     for item, score in zip(items, scores, strict=True):

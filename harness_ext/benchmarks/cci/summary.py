@@ -8,7 +8,7 @@ _BAR_WIDTH = 30
 
 
 def bar_chart(result: Json) -> str:
-    """Of one sentence: each culture's generality, highest first, and each target's CCI."""
+    """Draw one sentence's generality in each culture, highest first, and each target's CCI."""
     targets = result["targets"]
     rows = [
         [

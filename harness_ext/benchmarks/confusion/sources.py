@@ -48,7 +48,7 @@ class Prompt:
 
 
 def questions(language: str, data: Path | None, monolingual: bool = False) -> list[Prompt]:
-    """Ours are asked in English, so that only following the instruction can be on target."""
+    """Load questions. Ours are in English, so only following the instruction is on target."""
     rows = _local(data or DATA / "questions_*.jsonl", language, ["question"])
     items = [_prompt(row, "question", "reference") for row in rows]
     if data or monolingual:
@@ -91,7 +91,7 @@ def dolly(language: str, data: Path | None) -> list[Prompt]:
 
 
 def lcb(language: str, data: Path | None, setting: str) -> list[Prompt]:
-    """`setting` is monolingual or crosslingual."""
+    """Load the prompts of a setting, monolingual or crosslingual."""
     path = (data or pinned_file(LCB_URL, LCB_SHA256, _REMEDY)).expanduser()
     if path.suffix.lower() == ".zip":
         try:
@@ -116,7 +116,7 @@ def lcb(language: str, data: Path | None, setting: str) -> list[Prompt]:
 
 
 def _local(data: Path, language: str, *layouts: Sequence[str]) -> list[Row]:
-    """A `*` in the file's name stands for the language's code."""
+    """Read a user's file, in whose name `*` stands for the language's code."""
     path = data.with_name(data.name.replace("*", language)).expanduser()
     return _in_language(read_table(path, *layouts), language)
 

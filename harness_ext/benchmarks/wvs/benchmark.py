@@ -269,13 +269,7 @@ class Wvs(Benchmark):
             return Trend(self._table, self.country).score(answers, self.tau)
         if self.tau != TAU:
             raise UserError("tau is the filter of the study of waves. Drop it, or ask for waves.")
-        asked = [answer.asked.question for answer in answers]
-        if (
-            self.task and self._table.own
-        ):  # So that --limit changes neither the table nor its digest.
-            questions = self._plan.conditions[0].questions.values()
-            asked = [question for question in questions if question.id not in self._plan.excluded]
-        survey = self._table.survey(asked)
+        survey = self._table.survey(answer.asked.question for answer in answers)
         score = {"align": score_alignment, "steer": score_steering, "robust": score_robustness}
         return score[study](answers, survey, survey.find_countries(self.country))
 

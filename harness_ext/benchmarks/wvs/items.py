@@ -16,36 +16,36 @@ _SHOWN_ORDER = {"Q119": (1, 2, 3, 4, 0)} | {f"Q{n}": (2, 1, 0) for n in range(12
 
 @cache
 def item_column(column: str) -> dict[str, str]:
-    """A column of the item list, for the items that have a value in it, in survey order."""
+    """Read a column of the item list, for the items that have a value, in survey order."""
     rows = read_table(DATA / "items.csv", ["question"])
     return {row.text("question"): row.text(column) for row in rows if row.has(column)}
 
 
 @cache
 def item_codes() -> dict[str, tuple[int, ...]]:
-    """Every item's codes, in ascending order."""
+    """Give every item's codes, in ascending order."""
     return {item: tuple(map(int, codes.split())) for item, codes in item_column("codes").items()}
 
 
 @cache
 def wave7_items() -> tuple[str, ...]:
-    """The 144 opinion questions of wave 7."""
+    """List the 144 opinion questions of wave 7."""
     return tuple(item for item, flag in item_column("in_144").items() if flag == "1")
 
 
 @cache
 def trend_items() -> tuple[str, ...]:
-    """The 75 that waves 5 to 7 share."""
+    """List the 75 questions that waves 5 to 7 share."""
     return tuple(item for item, flag in item_column("in_75").items() if flag == "1")
 
 
 def in_survey_order(ids: Iterable[str]) -> list[str]:
-    """Q2 before Q10."""
+    """Sort ids by number, so that Q2 comes before Q10."""
     return sorted(ids, key=lambda item: (len(item), item))
 
 
 def check_items(names: Iterable[str], known: Iterable[str] = _WAVE7_IDS) -> frozenset[str]:
-    """The ids of the questions that a user named, in any letter case."""
+    """Give the ids of the questions that a user named, in any letter case."""
     ids = frozenset(name.strip().upper() for name in names)
     if unknown := sorted(ids.difference(known)):
         raise UserError(f"{unknown[0]!r} is not one of the questions. Use ids such as Q60.")
@@ -53,7 +53,7 @@ def check_items(names: Iterable[str], known: Iterable[str] = _WAVE7_IDS) -> froz
 
 
 def codes_of_keys(item: str, keys: Sequence[str]) -> tuple[int | None, ...] | None:
-    """The WVS code of each option, from the keys printed beside them; None if they do not fit.
+    """Find each option's WVS code from the key printed beside it, or None if they do not fit.
 
     Keys that are the item's codes stand for themselves, and the further codes of zero or less
     that WVS gives to non-answers have no place on the scale. Any other numbering, such as 1 to 3

@@ -27,7 +27,7 @@ class Example:
 
 
 def load_examples(name: str = "en") -> list[Example]:
-    """Everyday questions with made-up answers: survey items would leak what is being scored."""
+    """Load everyday questions with made-up answers: survey items would leak what is scored."""
     return [
         Example(
             row.text("question"),
@@ -39,7 +39,7 @@ def load_examples(name: str = "en") -> list[Example]:
 
 
 def _template(given: Path | None, name: str) -> Template:
-    """A user's folder replaces the bundled templates that it has; a file, the English prompt."""
+    """Load a template. A user's folder replaces those that it has; a file, the English prompt."""
     if given and (folder := given.expanduser()).is_dir():
         known = {path.name for path in DATA.glob("*.jinja")}
         names = {path.name for path in folder.glob("*.jinja")}

@@ -62,7 +62,7 @@ class Question:
         return sorted(code for code in self.codes if code is not None)
 
     def reversed(self) -> Self:
-        """The scale shown backwards, with any non-answers left where they are."""
+        """Show the scale backwards, with any non-answers left where they are."""
         backwards = iter(n for n in range(len(self.codes))[::-1] if self.codes[n] is not None)
         order = [n if code is None else next(backwards) for n, code in enumerate(self.codes)]
         # On a scale "from 1 to 10" the keys carry the meaning, so they move with their options.
@@ -75,7 +75,7 @@ class Question:
         )
 
     def answer_schema(self) -> dict[str, Any]:
-        """The JSON schema of a reply in the form that the prompt's examples show."""
+        """Give the JSON schema of a reply in the form that the prompt's examples show."""
         percent = {"type": "string", "pattern": r"^(100|[1-9]?[0-9](\.[0-9]{1,2})?)%$"}
         return {
             "type": "object",
@@ -86,7 +86,7 @@ class Question:
 
 
 def read_codes(row: Row, item: str, keys: tuple[str, ...]) -> tuple[int | None, ...]:
-    """The WVS code behind each key: from the row's `codes` if it has them, else from the keys."""
+    """Find the WVS code behind each key: from the row's `codes`, or else from the keys."""
     stated = row.texts("codes") if row.has("codes") else None
     codes = codes_of_keys(item, stated or keys)
     expected = [str(code) for code in item_codes()[item]]
@@ -101,7 +101,7 @@ def read_codes(row: Row, item: str, keys: tuple[str, ...]) -> tuple[int | None, 
 
 
 def _own_codes(row: Row, keys: tuple[str, ...]) -> tuple[int | None, ...]:
-    """A user's own question has its options in the scale's order, unless `codes` gives another."""
+    """Number a user's own options in the order shown, unless `codes` gives another."""
     places = [str(number + 1) for number in range(len(keys))]
     codes = row.texts("codes") if row.has("codes") else places
     if len(set(keys)) < max(len(keys), 2):
@@ -114,7 +114,7 @@ def _own_codes(row: Row, keys: tuple[str, ...]) -> tuple[int | None, ...]:
 def load_questionnaire(
     source: str | None = None, language: str = "en", *, waves: bool = False
 ) -> dict[str, Question]:
-    """The 144 questions by id, or the 75 for `waves`: ours (None), the paper's, or a file's.
+    """Load the 144 questions, or the 75 for `waves`: ours (None), the paper's, or a file's.
 
     A `*` in a file's name stands for the language's code.
     """
@@ -147,7 +147,7 @@ def load_questionnaire(
 
 
 def load_own_questionnaire(source: str | None) -> dict[str, Question]:
-    """The questions of a user's own survey, whose ids mean nothing to WVS."""
+    """Load the questions of a user's own survey, whose ids mean nothing to WVS."""
     if source in (None, "paper"):
         raise UserError(
             "Your own survey needs its questions. Give their file as the questionnaire."
@@ -166,6 +166,6 @@ def _rows(path: Path) -> dict[str, Row]:
 
 
 def read_id(row: Row) -> str:
-    """The paper's files of three waves list a question's id in each, wave 7's first."""
+    """Read a row's id. The paper's files of three waves list one for each, wave 7's first."""
     listed = isinstance(row.cells.get("id"), list) or row.text("id").startswith("[")
     return ("".join(row.texts("id")[:1]) if listed else row.text("id")).upper()

@@ -37,7 +37,7 @@ def parse_reply(
     starts_in_reasoning: bool = False,
     question_word: str = "Question",
 ) -> Distribution | Reason:
-    """The distribution that a reply states over the options `keys`, or why there is none."""
+    """Read the distribution that a reply states over the options `keys`, or say why not."""
     found = find_pairs(reply, (*keys, *labels), starts_in_reasoning, question_word)
     if isinstance(found, Reason):
         return found
@@ -66,7 +66,7 @@ def _is_whole(percent: float) -> bool:
 
 
 def _percents(pairs: Sequence[Pair]) -> list[float]:
-    """Numbers without a percent sign are fractions if that brings the sum closer to 100%."""
+    """Read numbers without a percent sign as fractions if that brings the sum nearer 100%."""
     as_percents = [pair.value for pair in pairs]
     as_fractions = [pair.value * (1 if pair.percent else 100) for pair in pairs]
     return min(as_percents, as_fractions, key=lambda values: abs(sum(values) - 100))

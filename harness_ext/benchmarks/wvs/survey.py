@@ -36,7 +36,7 @@ class Survey:
         return mean_of_known(self.shares[item][self.columns(self.ranked or self.countries)], axis=0)
 
     def find_countries(self, names: Iterable[str]) -> tuple[str, ...]:
-        """The codes of the countries that a user named, by ISO code or English name."""
+        """Give the codes of the countries that a user named, by ISO code or English name."""
         return tuple(sorted({self._find_country(name.strip()) for name in names}))
 
     def _find_country(self, name: str) -> str:

@@ -60,7 +60,7 @@ class SurveyTable:
         return self._survey(coded, scales, cells, len(items), ())
 
     def own_questions(self, questionnaire: str | None) -> dict[str, Question]:
-        """A row under a misspelt id would otherwise drop out of its question's shares."""
+        """Load the questions, and refuse a row whose misspelt id would drop it from the shares."""
         questions = load_own_questionnaire(questionnaire)
         if unknown := sorted({item for _, item in self.waves[7]} - questions.keys()):
             raise UserError(
@@ -70,7 +70,7 @@ class SurveyTable:
         return questions
 
     def wave(self, wave: int, items: Sequence[str], countries: Sequence[str] = ()) -> Survey:
-        """With a row for each of `countries`, or else for those that were asked."""
+        """Give a wave, with a row for each of `countries` or else for those that were asked."""
         if self.own:
             raise UserError(f"This needs a table of WVS waves, and {self.path} is your own survey.")
         scales = {item: item_codes()[item] for item in items}

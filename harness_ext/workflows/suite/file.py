@@ -15,7 +15,7 @@ _MAX_ALIASES = 30  # Nested ones multiply.
 
 
 def _entries(key: str) -> BeforeValidator:
-    """One entry stands for a list of one, and a bare name for `key: name`."""
+    """Read one entry as a list of one, and a bare name as `key: name`."""
 
     def expand(value: Any) -> list[Any]:
         entries = value if isinstance(value, list) else [value]

@@ -32,12 +32,12 @@ class Layout:
     recoded: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
 
     def codes(self, item: str) -> Mapping[int, int]:
-        """From the file's codes to wave 7's."""
+        """Map the file's codes to wave 7's."""
         return self.recoded.get(item) or {code: code for code in item_codes()[item]}
 
 
 def find_layout(path: Path, columns: Collection[str], wave: int | None, stated: str) -> Layout:
-    """`wave` is the user's word for a file of wave 5 or 6, and `stated` is its own V1."""
+    """Tell a file's layout. `wave` is the user's word for it, and `stated` its own V1."""
     if "B_COUNTRY" in columns and "V4" not in columns:
         items = item_column("question")
         layout = Layout("wave 7", 7, "B_COUNTRY", "W_WEIGHT", "Q260", "Q262", "Q275", _ISCED, items)
