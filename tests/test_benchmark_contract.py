@@ -13,7 +13,9 @@ from support.rescoring import rescore
 from harness_ext import Benchmark, Item, Metric, Reply, Task
 from harness_ext.cli import main
 from harness_ext.core.logs import load_replies
+from harness_ext.core.outcomes import Missing, Outcome
 from harness_ext.core.registry import benchmark_named
+from harness_ext.core.report import Report
 from harness_ext.core.scoring import build_report, score_replies
 from harness_ext.harness.registration import TASK_FOLDER
 from harness_ext.harness.task_files import our_benchmarks, task_files
@@ -74,6 +76,8 @@ def test_ours_pass_the_check_for_authors(name, task, text):
         ({"metrics": Metric("right", "")}, "tuple"),
         ({"tasks": (Task("a", "all"),)}, "tuple"),
         ({"group_by": ("topic",)}, "no topic"),
+        ({"__annotations__": {"judge_api_key": str}}, "environment"),
+        ({"__annotations__": {"seed": int}}, "model's own value"),
     ],
 )
 def test_the_check_finds_faults(members, problem):
@@ -196,3 +200,18 @@ def test_a_tables_row_finds_its_item_or_is_refused(tmp_path):
     path.write_text("id,response\n1,hi")
     with pytest.raises(ValueError, match="several items"):
         load_replies(Greetings, [path])
+
+
+def test_a_task_that_withholds_its_figure_leaves_its_group_none():
+    def report(lost):
+        items = [Item(n, "", {"word": "hi"}, language="de" if n < 5 else "en") for n in range(99)]
+        replies = [
+            Reply(item, "hi", outcome=Outcome(Missing.BLOCKED if n < lost else None))
+            for n, item in enumerate(items)
+        ]
+        return Report.read(build_report(Greetings(), score_replies(Greetings(), replies)).as_json())
+
+    assert Report.pool({"a": report(0), "b": report(0)}).figures["right"].value == 1
+    pooled = Report.pool({"a": report(1), "b": report(0)})
+    assert (pooled.figures["right"].value, pooled.is_withheld) == (None, True)
+    assert list(pooled.groups["languages"]) == ["a/de", "a/en", "b/de", "b/en"]

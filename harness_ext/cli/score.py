@@ -25,7 +25,8 @@ def _score(arguments: argparse.Namespace) -> None:
         "files", nargs="+", metavar="file", help="samples logs, or tables of replies"
     )
     flags = parser.add_argument_group("the benchmark's options, by default those in the log")
-    for name, option in kind.describe_options().items():
+    known = {n: o for n, o in kind.describe_options().items() if n not in kind.table_ignores}
+    for name, option in known.items():
         flag, help = f"--{name}", (option["help"] or "").replace("%", "%%")
         if option["type"] == "list":
             add_list(flags, flag, "A,B", help)
@@ -39,9 +40,7 @@ def _score(arguments: argparse.Namespace) -> None:
     add_pairs(parser, "--where", "COLUMN=VALUE", "score only such rows")
     add_json(parser)
     given = parser.parse_args(arguments.rest)
-    options = {
-        n: value for n in kind.model_fields if (value := getattr(given, n)) not in (None, [])
-    }
+    options = {n: value for n in known if (value := getattr(given, n)) not in (None, [])}
     run = load_replies(kind, given.files, options, dict(given.where))
     report = run.report()
     print(

@@ -134,6 +134,8 @@ class Benchmark(Options):
     early_stop: ClassVar[EarlyStop | None] = None
     asking_options: ClassVar[tuple[str, ...]] = ()
     """The options that only shape the prompts, and so cannot change when a log is rescored."""
+    table_ignores: ClassVar[tuple[str, ...]] = ()
+    """Those of them that a table of replies has no use for either, so that `score` lacks them."""
     table_columns: ClassVar[tuple[str, ...]] = ("id", "response")
     """Those that a table of replies must have."""
     scores_slowly: ClassVar[bool] = False

@@ -11,6 +11,13 @@ from harness_ext.core.outcomes import Tally
 from harness_ext.core.reply import RESERVED_KEYS, Item, Json, Reply
 from harness_ext.core.report import REPORT_KEYS, Metric
 from harness_ext.errors import UserError, brief
+from harness_ext.io.redaction import SECRET_NAME
+
+MODEL_ARGUMENTS = {
+    *("model", "pretrained", "base", "base_url", "dtype", "revision", "seed", "device", "peft"),
+    *("tokenizer", "backend", "modifiers", "plugins", "timeout", "max_length", "chat_template"),
+}
+"""Common ones. lm-eval copies all of `--model_args` into the metadata that holds the options."""
 
 
 def check_declaration(kind: type[Benchmark]) -> None:
@@ -34,6 +41,15 @@ def check_declaration(kind: type[Benchmark]) -> None:
             raise UserError(f"Write {name!r} in letters, digits and underscores.")
     if unknown := set(kind.asking_options) - kind.model_fields.keys():
         raise UserError(f"asking_options has {min(unknown)}, which is no option. Mend it.")
+    for name in kind.model_fields:
+        if SECRET_NAME.search(name):
+            raise UserError(
+                f"The option {name} would be saved in logs. Read it from the environment."
+            )
+        if name in MODEL_ARGUMENTS:
+            raise UserError(
+                f"lm-eval would give the option {name} the model's own value. Rename it."
+            )
     taken = {*REPORT_KEYS, *(f.name for f in fields(Tally)), *(f"{by}s" for by in kind.group_by)}
     for metric in kind.metrics:
         if metric.name in taken or metric.name.endswith(("_stderr", "_interval", "_count")):

@@ -1,5 +1,6 @@
 """A run's figures: as scoring gives them, as they are saved, and pooled over several tasks."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from harness_ext.core.outcomes import Tally
+from harness_ext.core.outcomes import Tally, too_many_missing
 from harness_ext.core.reply import Json
 from harness_ext.core.signature import Signature
 from harness_ext.core.statistics import Bounds, Estimate, Mean, Statistic
@@ -52,6 +53,10 @@ class Metric:
         return Mean.of(values, units, self.bounds if holds else (-inf, inf))
 
 
+class _Saved(dict[str, Any]):
+    """Detail that was read from a file, and so is JSON already."""
+
+
 @dataclass(frozen=True)
 class Figures:
     """Estimates by name, for a whole run, one group of its replies, or a baseline."""
@@ -74,7 +79,7 @@ class Figures:
     @cached_property
     def saved(self) -> Json:
         """The detail as it is in a file."""
-        detail: Json = to_json(self.detail)
+        detail: Json = self.detail if isinstance(self.detail, _Saved) else to_json(self.detail)
         return detail
 
     def value(self, name: str) -> float | None:
@@ -84,7 +89,7 @@ class Figures:
 
     @classmethod
     def read(cls, saved: Json) -> Self:
-        rest = dict(saved)
+        rest = _Saved(saved)
         names = [key for key in saved if f"{key}_stderr" in saved and f"{key}_interval" in saved]
         estimates = {name: _take_estimate(rest, name) for name in names}
         return cls(estimates, list(map(float, rest.pop("contributions", ()))), rest)
@@ -103,6 +108,14 @@ class Report:
     """By breakdown, such as `languages`, and then by group."""
     baselines: Mapping[str, Figures] = field(default_factory=dict)
     notes: Sequence[str] = ()
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether too many replies are missing for figures, in the run or in one of its groups."""
+        groups = (own.value("missing") for by in self.groups.values() for own in by.values())
+        return any(
+            too_many_missing(share or 0) for share in [self.tally and self.tally.missing, *groups]
+        )
 
     def as_table(self) -> str:
         """Lay out the figures: a row for each metric or, with breakdowns, for each group."""
@@ -187,9 +200,7 @@ class Report:
             figures = Figures(
                 {**figures.estimates, ranking.name: mean.estimate}, mean.contributions.tolist()
             )
-        groups = {
-            key: {k: v for p in parts for k, v in p.groups[key].items()} for key in first.groups
-        }
+        groups = {key: _groups_of_all(reports, key) for key in first.groups}
         signatures = [part.signature.comparable for part in parts]
         shared = {k: v for k, v in signatures[0].fields if all(s.get(k) == v for s in signatures)}
         named: Mapping[str, Iterable[str]] = groups or {"tasks": reports}
@@ -214,10 +225,20 @@ class NewerFormat(ValueError):
     """A file is from a later release."""
 
 
+def _groups_of_all(reports: Mapping[str, Report], breakdown: str) -> dict[str, Figures]:
+    """Join the tasks' groups. One that several of them have is named with its task."""
+    counts = Counter(name for report in reports.values() for name in report.groups[breakdown])
+    return {
+        name if counts[name] == 1 else f"{task}/{name}": own
+        for task, report in reports.items()
+        for name, own in report.groups[breakdown].items()
+    }
+
+
 def _pooled_mean(reports: Sequence[Report], metric: str) -> Estimate:
     """Weigh each report by its count. One that withholds its figure leaves the pool none."""
     parts = [report.figures[metric] for report in reports]
-    if any(report.tally and report.tally.too_many_missing for report in reports):
+    if any(report.is_withheld for report in reports):
         return Estimate()
     weights = [part.count or 0 for part in parts]
     pooled = Mean.of([part.value for part in parts], weights=weights).estimate
@@ -264,7 +285,7 @@ def _object(members: Iterable[tuple[str, object, bool]]) -> dict[str, object]:
     return saved
 
 
-def _take_estimate(saved: dict[str, Any], name: str) -> Estimate:
+def _take_estimate(saved: _Saved, name: str) -> Estimate:
     value, stderr, count = (saved.pop(name + key, None) for key in ("", "_stderr", "_count"))
     interval = saved.pop(f"{name}_interval")
     value, stderr, count = (None if n is None else float(n) for n in (value, stderr, count))

@@ -1,13 +1,14 @@
 """The figures of a group of a benchmark's tasks, in lm-eval's table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from lm_eval.api import metrics
 from lm_eval.api.group import Group
 
 from harness_ext.core.reply import Json
-from harness_ext.core.report import Report
+from harness_ext.core.report import Figures, Report
 from harness_ext.core.scoring import build_report
 
 
@@ -24,11 +25,13 @@ def pool_groups_from_replies(task_class: Any) -> None:
 
     def aggregate_from_replies(group: Any, by_task: Json) -> Json:
         tasks = group.get_all_tasks()
-        ours = [task for task in tasks if isinstance(task, task_class) and task.declared.groups]
-        if not group.has_aggregation or len(ours) < len(tasks) or len({t.kind for t in ours}) != 1:
+        ours = [t for t in tasks if isinstance(t, task_class) and group.name in t.declared.groups]
+        if not ours or len(ours) < len(tasks):
             figures: Json = aggregate(group, by_task)
             return figures
         report = build_report(ours[0].benchmark, [each for task in ours for each in task.scored])
+        if any(task.report.is_withheld for task in ours):
+            report = replace(report, figures=Figures({}))
         names = [name for name in ours[0].headlines if all(name in task.headlines for task in ours)]
         cells = {f"{name},none": cell for name, cell in table_cells(report, names).items()}
         samples = sum(by_task[task.task_name].get("sample_len", 0) for task in ours)

@@ -17,7 +17,7 @@ from lm_eval.filters import build_filter_ensemble
 
 from harness_ext.backends.calls import GENERATE
 from harness_ext.core.benchmark import Analysis, Benchmark, Model, Scored, Task
-from harness_ext.core.checks import checked_items
+from harness_ext.core.checks import MODEL_ARGUMENTS, checked_items
 from harness_ext.core.logs import doc_of
 from harness_ext.core.reply import Item, Json, Reply
 from harness_ext.core.report import Report
@@ -76,7 +76,7 @@ class BenchmarkTask(lm_eval_task.Task):
         def means_an_option(key: str) -> bool:
             word = re.sub(r"_(file|path|name|code|list)$", "", key.lower())
             close = get_close_matches(_OTHER_WORDS.get(word, word), names, cutoff=0.75)
-            return key in names or (bool(close) and word != "chat_template")
+            return key in names or (bool(close) and not MODEL_ARGUMENTS & {key, word})
 
         return {key: value for key, value in metadata.items() if means_an_option(key)}
 
@@ -113,16 +113,12 @@ class BenchmarkTask(lm_eval_task.Task):
             )
         lm = unwrapped(model)
         is_local = not model or (isinstance(lm, TemplateLM) and not hasattr(lm, "base_url"))
-        chosen = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
-        fitted = self.benchmark.fit(
-            [item for _, doc in chosen for item in self._items[doc["id"]]],
-            Model(
-                asker.excess_tokens,
-                self.config.num_fewshot,
-                asker.generation["do_sample"],
-                is_local,
-            ),
-        )
+        docs = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
+        chosen = [item for _, doc in docs for item in self._items[doc["id"]]]
+        examples, samples = self.config.num_fewshot, asker.generation["do_sample"]
+        fitted = self.benchmark.fit(chosen, Model(asker.excess_tokens, examples, samples, is_local))
+        if {item.id for item in fitted.items} != {item.id for item in chosen}:
+            raise UserError(f"{self.kind.name}'s fit changes which ids are asked. Keep each.")
         self._set_items(fitted.items)
         # So that a fault in scoring shows before the model's work can be lost to it.
         self.benchmark.means(score_replies(self.benchmark, [Reply.stand_in(fitted.items[0])]))

@@ -112,7 +112,7 @@ def _why_apart(entry: Entry) -> str | None:
     report = entry.report
     if entry.limited:
         return "used --limit"
-    if report.tally and report.tally.too_many_missing:
+    if report.is_withheld:
         return f"over {MAX_MISSING:.0%} missing"
     for metric in report.metrics:
         if (

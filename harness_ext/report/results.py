@@ -99,13 +99,13 @@ def _entries(
 
 def _files(folders: Sequence[Path]) -> dict[Path, tuple[str, Path]]:
     files = {}
-    for folder in folders:
+    for folder in sorted(folders, key=lambda own: len(own.resolve().parts)):  # The deepest counts.
         if not folder.exists():
             raise UserError(f"{folder} does not exist. Name the folder that holds the results.")
         for path in [folder] if folder.is_file() else sorted(folder.rglob("*.json")):
             name = Path(path.name) if path == folder else path.relative_to(folder)
             if path.name != manifest.NAME and not any(part.startswith(".") for part in name.parts):
-                files[path] = name.as_posix(), folder
+                files[path.resolve()] = name.as_posix(), folder.resolve()
     return files
 
 

@@ -137,9 +137,10 @@ def _statistic(
         values = np.array([own[doc] for own in by_task for doc in sorted(own)], float)
     except (ValueError, TypeError):  # Texts, as for BLEU.
         return None
-    if not len(values) or values.shape[1:] not in ((), (2,)):
+    is_weighted = metric in ("word_perplexity", "byte_perplexity", "bits_per_byte")
+    if not len(values) or values.shape[1:] != ((2,) if is_weighted else ()):
         return None
-    if values.ndim == 2:  # A log-likelihood, and the number of words or bytes.
+    if is_weighted:  # A log-likelihood, and the number of words or bytes.
         scale = log(2) if metric == "bits_per_byte" else 1
         candidates = [
             Mean.of((-ratio(*values.T) / scale).tolist(), None, (0, inf), values[:, 1].tolist())
@@ -155,7 +156,11 @@ def _statistic(
         )
     pooled = (_exponential(mean) if metric.endswith("perplexity") else mean for mean in candidates)
     return next(
-        (s for s in pooled if isclose(s.estimate.value or 0, reported, rel_tol=1e-6, abs_tol=1e-9)),
+        (
+            s
+            for s in pooled
+            if isclose(np.float64(s.estimate.value), reported, rel_tol=1e-6, abs_tol=1e-9)
+        ),
         None,
     )
 

@@ -59,7 +59,7 @@ class Cci(Benchmark):
     temperature = 0.2
     stop = "\n\nStatement:"
     early_stop = AFTER_PAIRS
-    asking_options = ("target", "cultures", "repeats", "data", "template")
+    asking_options = table_ignores = ("target", "cultures", "repeats", "data", "template")
     table_columns = ("doc",)
     page = CciPage()
 
@@ -154,8 +154,6 @@ class Cci(Benchmark):
 
     @cached_property
     def _rater(self) -> Rater:
-        if not self.task:
-            raise UserError("CCI rescores only samples logs. Give that of a CCI task.")
         cultures = Cultures.resolve([self.target], self.cultures)
         if len(cultures.targets) > 1:
             raise UserError(f"{self.task} has one target, as its labels do. Name it.")

@@ -64,7 +64,7 @@ class Confusion(Benchmark):
     group_by = ("language",)
     max_tokens = 100
     stop = "\nQ:"
-    asking_options = ("data", "template", "monolingual")
+    asking_options = table_ignores = ("data", "template", "monolingual")
     table_columns = ("completion", "language")
     scores_slowly = True
     page = ConfusionPage()

@@ -75,7 +75,8 @@ class Wvs(Benchmark):
     )
     stop = "\n\nQuestion:"
     early_stop = AFTER_PAIRS
-    asking_options = ("questionnaire", "template", "methods", "variants")
+    table_ignores = ("template", "methods", "variants")
+    asking_options = ("questionnaire", *table_ignores)
     page = WvsPage()
 
     questionnaire: str | None = None
