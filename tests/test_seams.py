@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from lm_eval import evaluator
-from lm_eval.api.model import CachingLM
+from lm_eval.api.group import Group
+from lm_eval.api.model import LM, CachingLM
+from lm_eval.config.evaluate_config import EvaluatorConfig
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.models.huggingface import HFLM
 from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
@@ -31,6 +33,9 @@ def test_the_variables_that_we_read_from_the_frame_of_evaluate():
     ("owner", "name"),
     [
         (TaskManager, "match_tasks"),
+        (Group, "aggregate"),
+        (LM, "create_from_arg_obj"),
+        (EvaluatorConfig, "process_tasks"),
         (HFLM, "_get_backend"),
         (chat_template_utils, "datetime"),
         (CachingLM, "__getattr__"),

@@ -18,9 +18,10 @@ def bar_chart(result: Json) -> str:
         ]
         for name, value in sorted(result["generality"].items(), key=lambda item: -(item[1] or 0))
     ]
+    samples = f"{result['samples']} sample" + "s" * (result["samples"] != 1)
     lines = [
         f"CCI for {name}: {number(target['cci'], '+.3f')} "
-        f"(SD {number(target['spread'], '.3f')} over {result['samples']} samples)"
+        f"(SD {number(target['spread'], '.3f')} over {samples})"
         for name, target in targets.items()
     ]
     missing = f"No answer: {list_reasons(result['unanswered'])}." if result["unanswered"] else ""
