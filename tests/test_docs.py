@@ -67,7 +67,7 @@ def users_folder(tmp_path, monkeypatch, tiny_path, corpus_path, neurons_path):
         archive.writestr("data.csv", "\n".join(map(",".join, rows)))
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_commands(page, users_folder, tiny_path, capsys):
     for line in commands(page):
         line, _, target = line.partition(" > ")

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from support.wvs import options_of
 
 from harness_ext.report.site import build_site
 
@@ -59,6 +60,7 @@ def test_main_command_works_after_installing(route, tmp_path, server):
         shutil.rmtree(source)
     others = {path.name for path in packages.iterdir() if "harness_ext" not in path.name}
     assert others <= {"dependencies.pth", "__pycache__"}
+    server.reply = lambda body: json.dumps({key: f"{len(key)}0%" for key, _ in options_of(body)})
     model, model_args = "local-chat-completions", server.chat_args
     if route != "git":
         model, model_args = "ext", model_args | {"base": model, "modifiers": "answer_format"}
