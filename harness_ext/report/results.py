@@ -91,7 +91,7 @@ def _entries(
         yield from (entries := list(_of_a_run(run, problems)))
         declared = {group for _, task in installed_tasks().values() for group in task.groups}
         for name in sorted({*run.stock_tasks, *run.groups} - declared - {e.task for e in entries}):
-            why = "without a number" if name in run.stock_tasks else "a group of unlike tasks"
+            why = "without a number" if name in run.stock_tasks else "a group that cannot be pooled"
             unused[why].append(f"{name} of {shown}")
     else:
         unused["not a results file"].append(shown)
