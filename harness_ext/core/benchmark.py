@@ -165,6 +165,11 @@ class Benchmark(Options):
         return cls.tasks or [Task(cls.name)]
 
     @classmethod
+    def has_groups(cls) -> bool:
+        """Tell whether any of its tasks are pooled with others."""
+        return any(task.groups for task in cls.all_tasks())
+
+    @classmethod
     def for_task(cls, task: Task, options: Json) -> Self:
         kept = {name: value for name, value in options.items() if name not in task.ignores}
         benchmark = cls.parse(task.name, kept)

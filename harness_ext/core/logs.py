@@ -159,7 +159,7 @@ def _logged(kind: type[Benchmark], row: Row) -> list[Reply]:
 def _one_run(benchmark: Benchmark, replies: Iterable[tuple[Row, Reply]]) -> list[Reply]:
     """Keep each reply once, and refuse two different ones to one request."""
     # A group's tasks have a log each, and may share ids.
-    by_log = any(task.groups for task in benchmark.all_tasks())
+    by_log = benchmark.has_groups()
     runs: dict[object, dict[object, Reply]] = defaultdict(dict)
     for place, (row, reply) in enumerate(replies):
         log = LOG_NAME.fullmatch(row.path.stem) if by_log else None

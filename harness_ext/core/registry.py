@@ -40,6 +40,14 @@ def installed_tasks() -> dict[str, tuple[type[Benchmark], Task]]:
     }
 
 
+def installed_groups() -> set[str]:
+    return {group for _, task in installed_tasks().values() for group in task.groups}
+
+
+def is_bundled(kind: type[Benchmark]) -> bool:
+    return kind.__module__.startswith("harness_ext.")
+
+
 def benchmark_named(name: str) -> type[Benchmark]:
     # Most are in a plugin of their own name, which spares loading the others.
     for entry in sorted(entry_points(group=hookspecs.PROJECT, name=name), key=_ours_first):

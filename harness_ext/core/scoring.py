@@ -58,7 +58,6 @@ def build_report(
     analysis = analysis or benchmark.analyse(scored)
     tally = _tally(scored)
     figures = Figures.of(analysis.statistics, {**to_json(analysis.detail or {}), "skipped": 0})
-    is_pooled = any(task.groups for task in benchmark.all_tasks())
     groups: dict[str, dict[str, Figures]] = {}
     notes, withheld = tally.notes(), tally.too_many_missing
     for breakdown in benchmark.group_by:
@@ -78,7 +77,9 @@ def build_report(
         benchmark.metrics,
         _withheld(figures) if withheld else figures,
         tally,
-        sorted({benchmark.unit(each.reply.item) for each in scored}) if is_pooled else (),
+        sorted({benchmark.unit(each.reply.item) for each in scored})
+        if benchmark.has_groups()
+        else (),
         groups,
         analysis.baselines,
         [*notes, *analysis.notes],

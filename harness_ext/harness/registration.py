@@ -12,6 +12,7 @@ from typing import Any
 
 from harness_ext.errors import UserError, suggest
 from harness_ext.harness.evaluation import show_user_errors_without_traceback
+from harness_ext.io.model_args import constructor_arguments
 
 TASK_FOLDER = (Path(__file__).parents[1] / "tasks").resolve()
 
@@ -30,7 +31,7 @@ def register_model(models: ModuleType) -> None:
 def _checking_arguments(create: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(create)
     def create_or_explain(cls: type, arg_dict: Any, *args: Any, **kwargs: Any) -> Any:
-        own = {n for base in cls.__mro__ for n in inspect.signature(base.__init__).parameters}  # type: ignore[misc]
+        own = constructor_arguments(cls)
         if "modifiers" in arg_dict and "modifiers" not in own:
             raise UserError(
                 "modifiers= needs --model ext. Give your model as base= in --model_args."
@@ -88,13 +89,6 @@ def register_tasks(manager: ModuleType) -> None:
 
     manager.TaskManager.__init__ = initialise_with_benchmarks
     manager.TaskManager.match_tasks = match_and_check
-
-
-def benchmark_task_names() -> set[str]:
-    """List the tasks and groups of every installed benchmark."""
-    from harness_ext.core.registry import installed_tasks
-
-    return {name for _, task in installed_tasks().values() for name in (task.name, *task.groups)}
 
 
 @cache

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from harness_ext.core.benchmark import Benchmark
-from harness_ext.core.registry import installed_benchmarks
+from harness_ext.core.registry import installed_benchmarks, is_bundled
 from harness_ext.harness.registration import TASK_FOLDER
 
 
@@ -39,7 +39,7 @@ def write_task_files(kinds: Iterable[type[Benchmark]], folder: Path) -> None:
 
 
 def our_benchmarks() -> list[type[Benchmark]]:
-    return [k for k in installed_benchmarks().values() if k.__module__.startswith("harness_ext.")]
+    return list(filter(is_bundled, installed_benchmarks().values()))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from inspect import signature
 from typing import Any
 
 from harness_ext.errors import UserError
@@ -24,6 +25,11 @@ def check_items(items: Iterable[str]) -> None:
             )
             raise UserError(f"{place} is not name=value. {remedy}")
         name = found[1].strip()
+
+
+def constructor_arguments(model_class: Any) -> set[str]:
+    """List the arguments that a harness model's class, or one that it passes them on to, names."""
+    return {name for base in model_class.__mro__ for name in signature(base.__init__).parameters}
 
 
 def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:

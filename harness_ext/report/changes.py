@@ -24,6 +24,10 @@ class Change:
         item = self.before.reply.item
         return f"{item.language}/{item.id}" if item.language else item.id
 
+    @property
+    def both_arrived(self) -> bool:
+        return not (self.before.reply.missing or self.after.reply.missing)
+
     def move(self, metric: Metric) -> str:
         was, now = (side.values.get(metric.name) for side in (self.before, self.after))
         return (

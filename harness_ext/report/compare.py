@@ -8,7 +8,7 @@ from pathlib import Path
 from harness_ext.core.benchmark import Benchmark, Scored
 from harness_ext.core.logs import benchmark_of, load_replies
 from harness_ext.core.outcomes import Tally
-from harness_ext.core.registry import installed_tasks
+from harness_ext.core.registry import installed_groups
 from harness_ext.core.report import INLINE
 from harness_ext.core.scoring import score_replies, signature_of
 from harness_ext.core.signature import Signature
@@ -63,7 +63,7 @@ def compare(
     }
     pools = defaultdict(list)
     for benchmark, changes in paired.values():
-        if any(task.groups for task in benchmark.all_tasks()):
+        if benchmark.has_groups():
             pools[benchmark.name].append((benchmark, changes))
     for name, ((benchmark, changes), *others) in pools.items():
         if others:
@@ -73,8 +73,7 @@ def compare(
     has_references = any(c.before.reply.item.reference for _, own in paired.values() for c in own)
     content = load_content() if has_references else None
     tasks |= {name: _compare_replies(*own, content, neutral) for name, own in paired.items()}
-    declared = {group for _, task in installed_tasks().values() for group in task.groups}
-    first, second = ({*run.tasks, *run.groups} - declared for run in (before, after))
+    first, second = ({*run.tasks, *run.groups} - installed_groups() for run in (before, after))
     for why, unused in {
         "only one run has them": first ^ second,
         "they have no number, or are groups of unlike tasks": (first & second) - tasks.keys(),
@@ -128,7 +127,8 @@ def _pair_replies(
     signatures: list[Signature] = []
     for run in (before, after):
         saved = load_replies(benchmark_of(run.log(name), name), [run.log(name)])
-        benchmark, notes[len(notes) :] = saved.benchmark, saved.notes
+        benchmark = saved.benchmark
+        notes += saved.notes
         scored = sorted(
             score_replies(benchmark, saved.replies),
             key=lambda s: (s.reply.item.id, str(benchmark.identify(s.reply))),
@@ -143,7 +143,7 @@ def _pair_replies(
     _require_same(name, signatures[0].differences(signatures[1]))
     _require_same(name, "other replies" * (len(sides[0]) != len(sides[1])))
     changes = list(map(Change, *sides))
-    if lost := sum(bool(c.before.reply.missing or c.after.reply.missing) for c in changes):
+    if lost := sum(not c.both_arrived for c in changes):
         notes.append(f"{name}: {lost} prompts are left out, as a run's reply is missing.")
     return benchmark, changes
 
@@ -152,7 +152,7 @@ def _compare_replies(
     benchmark: Benchmark, changes: Sequence[Change], content: ContentScorer | None, neutral: float
 ) -> TaskComparison:
     statistics = benchmark.pair([c.before for c in changes], [c.after for c in changes])
-    arrived = [c for c in changes if not (c.before.reply.missing or c.after.reply.missing)]
+    arrived = [c for c in changes if c.both_arrived]
     tracked = [metric for metric in benchmark.metrics if metric.tracks]
     by_reply: dict[str, object] = {str(metric.tracks): moves(arrived, metric) for metric in tracked}
     by_reply["content"] = content_changes(arrived, tracked, content, neutral) if content else None

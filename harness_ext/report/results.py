@@ -9,7 +9,7 @@ from typing import Self
 from tqdm import tqdm
 
 from harness_ext.core.benchmark import Board, Page
-from harness_ext.core.registry import installed_benchmarks, installed_tasks
+from harness_ext.core.registry import installed_benchmarks, installed_groups, installed_tasks
 from harness_ext.core.reply import Json
 from harness_ext.core.report import NewerFormat, Report
 from harness_ext.core.signature import Signature
@@ -89,8 +89,8 @@ def _entries(
     elif path.name.startswith("results_") or "lm_eval_version" in keys:
         run = Run.of(path, content)
         yield from (entries := list(_of_a_run(run, problems)))
-        declared = {group for _, task in installed_tasks().values() for group in task.groups}
-        for name in sorted({*run.stock_tasks, *run.groups} - declared - {e.task for e in entries}):
+        shown_tasks = installed_groups() | {entry.task for entry in entries}
+        for name in sorted({*run.stock_tasks, *run.groups} - shown_tasks):
             why = "without a number" if name in run.stock_tasks else "a group that cannot be pooled"
             unused[why].append(f"{name} of {shown}")
     else:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cached_property
-from inspect import signature
 from typing import Any
 
 from lm_eval.models.api_models import JsonChatStr, create_image_prompt
@@ -28,7 +27,7 @@ from harness_ext.backends.patching import patched
 from harness_ext.core.reasoning import strip_reasoning
 from harness_ext.errors import UserError, brief
 from harness_ext.io.logger import logger
-from harness_ext.io.model_args import without_secrets
+from harness_ext.io.model_args import constructor_arguments, without_secrets
 from harness_ext.io.redaction import guard, redact_message
 from harness_ext.modifiers.contract import Modifier
 
@@ -63,9 +62,7 @@ class HostedBackend(GenericBackend):
                 f"{min(misplaced)} has no effect among a hosted model's arguments. Give it in "
                 "--gen_kwargs, or in a suite under the model's `gen_kwargs`."
             )
-        known = {
-            name for base in model_class.__mro__ for name in signature(base.__init__).parameters
-        }
+        known = constructor_arguments(model_class)
         for name in sorted(without_secrets(arguments).keys() - known - _OUR_ARGUMENTS):
             if close := get_close_matches(name, known, 1, 0.8):
                 raise UserError(f"The model has no argument {name}. Did you mean {close[0]}?")

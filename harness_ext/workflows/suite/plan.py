@@ -22,11 +22,11 @@ from harness_ext.backends.weights import local_checkpoints
 from harness_ext.core.identity import model_key
 from harness_ext.core.options import split_names
 from harness_ext.core.outcomes import Missing, Tally, Usage
+from harness_ext.core.registry import installed_groups, is_bundled
 from harness_ext.errors import UserError, suggest
 from harness_ext.harness.arguments import parse_arguments, split_arguments
 from harness_ext.harness.asking import generation_settings
 from harness_ext.harness.model import model_class_of
-from harness_ext.harness.registration import benchmark_task_names
 from harness_ext.harness.stack import acts_on
 from harness_ext.harness.task import BenchmarkTask
 from harness_ext.io.digest import digest, hash_files, source_digest, stable_text
@@ -163,7 +163,7 @@ def task_manager(
     metadata = ({"max_gen_toks": max_gen_toks} if max_gen_toks else {}) | entry.metadata
     quick = _manager(False, folders, text := json.dumps(metadata, default=str))
     # A user's group may hold lm-eval's own tasks.
-    is_known = entry.task in benchmark_task_names() or entry.task in quick.all_subtasks
+    is_known = entry.task in installed_groups() or entry.task in quick.all_subtasks
     return quick if is_known else _manager(True, folders, text)
 
 
@@ -203,11 +203,7 @@ def _job(entry: TaskEntry, folders: tuple[Path, ...]) -> Job:
                 )
             task.set_config("generation_kwargs", entry.gen_kwargs, update=True)
             # Ours raise their version with any change; one that is being written may not.
-            scoring = (
-                None
-                if task.kind.__module__.startswith("harness_ext.")
-                else source_digest(task.kind)
-            )
+            scoring = None if is_bundled(task.kind) else source_digest(task.kind)
             options.append([task.VERSION, hash_files(task.benchmark.model_dump()), scoring])
         else:
             sources[task.task_name] = _sources(task, entry)
