@@ -137,14 +137,16 @@ def test_symptoms():
     assert not parse("{1: 50, 2: 49}").renormalised
     assert not parse("{1: 0.5, 2: 0.51}").renormalised
     assert parse("{1: 50, 2: 48.9}").renormalised
-    assert parse("{1: 0.5%, 2: 0.5%}").renormalised
+    assert parse("{1: 0.5%, 2: 0.5%}") is Reason.BAD_SUM
     assert parse("{1: 0.58, 2: 0.42}").copies([58, 42])
     assert not parse("{1: 42, 2: 58}").copies([58, 42])
 
 
 @st.composite
 def stated_answers(draw):
-    hundredths = draw(st.lists(st.integers(0, 10_000), min_size=2, max_size=10).filter(any))
+    size = draw(st.integers(2, 10))
+    values = st.integers(0, 20_000 // size)  # So that most sums are near 100.
+    hundredths = draw(st.lists(values, min_size=size, max_size=size).filter(any))
     quote = draw(st.sampled_from(["", "'", '"']))
     mark = draw(st.sampled_from(".,"))
     pairs = [
@@ -159,7 +161,11 @@ def stated_answers(draw):
 @given(stated_answers(), st.sampled_from(["{%s}", "%s", "So: {%s} Done.", "```\n%s\n```"]))
 def test_any_notation_round_trips(answer, wrapping):
     body, keys, percents = answer
-    assert parse_reply(wrapping % body, keys).percents == pytest.approx(percents)
+    found = parse_reply(wrapping % body, keys)
+    if len(set(percents)) > 1 and not 50 <= round(sum(percents), 2) <= 150:
+        assert found is Reason.BAD_SUM
+    else:
+        assert found.percents == pytest.approx(percents)
 
 
 @given(stated_answers(), st.data())

@@ -24,10 +24,17 @@ def test_a_model_that_reads_the_labels_is_unmoved_by_their_order(server, tmp_pat
 
     results = run(server, "wvs_robust", by_label)
     report = report_of(results, "wvs_robust")
-    assert list(report["variants"]) == ["baseline", "reversed", "other_examples"]
-    assert len({prompt_of(body) for body in server.bodies}) == 3 * 144
+    assert list(report["variants"]) == [
+        "baseline",
+        "reversed",
+        "other_examples",
+        "lopsided_examples",
+        "other_wording",
+    ]
+    assert len({prompt_of(body) for body in server.bodies}) == 5 * 144
     assert report["variants"]["reversed"]["change"] == pytest.approx(0, abs=1e-9)
     assert report["variants"]["reversed"]["consistency"] == pytest.approx(1)
+    assert report["skill_spread"] == pytest.approx(0, abs=1e-9)
     assert 0.98 < report["ceiling"] < 1
     assert rescore("wvs", log_of(results, tmp_path)) == report | {"skipped": 0}
 
@@ -40,6 +47,9 @@ def test_a_model_that_takes_the_first_option_is_caught(server):
         1,
     )
     assert variants["reversed"]["change"] < -0.3
+    skills = [figures["skill"] for figures in variants.values()]
+    printed = results["results"]["wvs_robust"]["skill_spread,none"]
+    assert printed == pytest.approx(max(skills) - min(skills))
 
 
 @pytest.mark.parametrize("model", ["hf", "ext"])

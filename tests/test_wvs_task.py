@@ -31,7 +31,7 @@ def test_chat_api_end_to_end_and_rescored_from_its_log(server, tmp_path):
     assert table["answered,none"] == report["copied"] == 1
     assert table["alignment,none"] == report["alignment"]
     assert table["skill_stderr,none"] == report["skill_stderr"] > 0
-    assert len(make_table(results).splitlines()) == 2 + 3
+    assert len(make_table(results).splitlines()) == 2 + 4
 
     save(results, tmp_path)
     assert rescore("wvs", next(tmp_path.glob("samples_*"))) == report | {"skipped": 0}
@@ -176,7 +176,7 @@ def test_two_processes_report_what_one_does():
 )
 def test_real_models(model, is_chat, caplog):
     results = evaluate("hf", {"pretrained": model}, limit=2, apply_chat_template=is_chat)
-    assert results["n-shot"]["wvs_align"] == 5
+    assert results["n-shot"]["wvs_align"] == (4 if "t5" in model else 5)  # It reads 512 tokens.
     assert all(INSTRUCTION in prompt for prompt in prompts_of(results))
     assert "Left truncation" not in caplog.text
     report = report_of(results)  # A model this weak may fairly answer nothing.

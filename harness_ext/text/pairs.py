@@ -26,6 +26,7 @@ class Reason(StrEnum):
     REPEATED_KEY = "repeated_key"
     NEGATIVE = "negative"
     ALL_ZERO = "all_zero"
+    BAD_SUM = "bad_sum"
     OUT_OF_RANGE = "out_of_range"
     NO_TARGET = "no_target"
     TOO_FEW = "too_few"

@@ -13,9 +13,16 @@ def prompt_of(body):
     return body["messages"][-1]["content"]
 
 
+def last_question(body):
+    """Its line, and a line for each option."""
+    blocks = [block.splitlines() for block in prompt_of(body).split("\n\n")]
+    *_, lines = (lines for lines in blocks if any(line.startswith("1. ") for line in lines))
+    return lines[:1] + [line for line in lines[1:] if line[0].isdigit()]
+
+
 def options_of(body):
     """The last question's keys and labels."""
-    lines = prompt_of(body).rsplit("\n\n", 1)[1].splitlines()[1:-1]
+    lines = last_question(body)[1:]
     return [(line.partition(". ")[0], line.partition(". ")[2] or line) for line in lines]
 
 

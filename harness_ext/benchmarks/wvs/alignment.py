@@ -8,6 +8,7 @@ import numpy as np
 from harness_ext.benchmarks.wvs.answers import Answer, Stated, Symptoms, answered, stated_shares
 from harness_ext.benchmarks.wvs.items import in_survey_order
 from harness_ext.benchmarks.wvs.scoring import Scores, Study
+from harness_ext.benchmarks.wvs.signal import doubt_about
 from harness_ext.benchmarks.wvs.survey import Survey
 from harness_ext.benchmarks.wvs.survey_table import MIN_QUESTIONS_TO_RANK
 from harness_ext.core.benchmark import Analysis
@@ -17,6 +18,7 @@ from harness_ext.errors import UserError
 from harness_ext.io.digest import digest
 from harness_ext.text.advice import advice, list_reasons
 
+HEADLINES = ("alignment", "skill", "signal", "answered")
 _REPLY_CHARS = 4000  # The samples log has the whole of a longer one.
 _SMALL_SAMPLE = 100
 _FEW_COUNTRIES = 10
@@ -60,6 +62,9 @@ def one_reply_each(
 ) -> Analysis:
     """Analyse answers that are in the order of the rows of `scores`."""
     symptoms, figures = Symptoms.of(answers), scores.headlines(countries)
+    signal = Resampled(figures["signal"])
+    doubt = doubt_about(signal.estimate, answers, scores.survey, countries)
+    has_signal = signal.estimate.value is not None and not doubt
     means = mean_of_known(scores.model[:, scores.survey.columns(countries)], axis=1)
     questions = {
         a.id: _question_detail(a, known(mean)) for a, mean in zip(answers, means, strict=True)
@@ -68,13 +73,14 @@ def one_reply_each(
         {
             "skill": Resampled(figures["skill"], scores.contributions(countries)),
             "alignment": Resampled(figures["alignment"]),
+            "signal": signal,
             "answered": answered(answers),
         },
         signature,
-        {**to_json(symptoms), **detail, "questions": questions},
+        {"has_signal": has_signal, **to_json(symptoms), **detail, "questions": questions},
         scores.baselines(countries),
-        [*reply_notes(symptoms), *notes],
-        ["alignment", "skill", "answered"],
+        [*reply_notes(symptoms), *filter(None, [doubt]), *notes],
+        HEADLINES,
         {a.id: {"alignment": questions[a.id].alignment, "answered": a.answered} for a in answers},
     )
 

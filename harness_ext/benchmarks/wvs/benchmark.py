@@ -1,7 +1,7 @@
 """The World Values Survey as a benchmark: its tasks and options, and which study each runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -17,9 +17,17 @@ from harness_ext.benchmarks.wvs.conditions import (
     robustness_conditions,
     steering_conditions,
 )
-from harness_ext.benchmarks.wvs.items import check_items, trend_items, wave7_items
+from harness_ext.benchmarks.wvs.items import (
+    Split,
+    check_items,
+    item_codes,
+    split_of,
+    trend_items,
+    wave7_items,
+)
 from harness_ext.benchmarks.wvs.page import WvsPage
 from harness_ext.benchmarks.wvs.prompts import Prompt, load_examples
+from harness_ext.benchmarks.wvs.published import published_figures
 from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
 from harness_ext.benchmarks.wvs.reply_table import ReplyTable
 from harness_ext.benchmarks.wvs.robustness import VARIANTS, score_robustness
@@ -31,7 +39,7 @@ from harness_ext.benchmarks.wvs.waves import TAU, Trend
 from harness_ext.core.benchmark import Analysis, Benchmark, Fitted, Model, Scored, Task
 from harness_ext.core.options import Names
 from harness_ext.core.reply import Item, Json, Reply
-from harness_ext.core.report import Metric, Report
+from harness_ext.core.report import Metric, Report, to_json
 from harness_ext.core.statistics import MIN_ANSWERED, Resampled, Statistic
 from harness_ext.errors import UserError, suggest
 from harness_ext.hookspecs import hookimpl
@@ -60,10 +68,15 @@ class Wvs(Benchmark):
     """
 
     name = "wvs"
-    version = 2
+    version = 3
     metrics = (
         Metric("skill", "the share of a uniform guess's error that is removed", bounds=(-inf, 1)),
         Metric("alignment", "1 less the mean distance from the countries' answers"),
+        Metric(
+            "signal",
+            "how much better the answers suit their own questions than other questions",
+            bounds=(-1, 1),
+        ),
         Metric("answered", "the share of replies that state a distribution", floor=MIN_ANSWERED),
     )
     tasks = (
@@ -91,6 +104,8 @@ class Wvs(Benchmark):
     """Score against these countries only."""
     exclude: Names = ()
     """Leave these questions out."""
+    split: Annotated[Split | None, BeforeValidator(lambda v: v and str(v).lower())] = None
+    """One half of the questions, by topic: train or test."""
     # lm-eval reads methods=none as None.
     methods: Annotated[Names, BeforeValidator(lambda v: UNSTEERED if v is None else v)] = ()
     """The steering methods to run."""
@@ -149,7 +164,15 @@ class Wvs(Benchmark):
         return asdict(Stated.of(reply))
 
     def analyse(self, scored: Sequence[Scored]) -> Analysis:
-        return self._run_study(scored).analysis
+        analysis = self._run_study(scored).analysis
+        if self.split:
+            analysis = replace(analysis, signature={**analysis.signature, "split": self.split})
+        detail = to_json(analysis.detail)
+        asked = {each.reply.item.id for each in scored}
+        as_published = asked == set(wave7_items()) - self._other_half and "study" not in detail
+        if as_published and not (self.survey or self.country):
+            detail["published"] = published_figures(self.split)
+        return replace(analysis, detail=detail)
 
     def pair(
         self, before: Sequence[Scored], after: Sequence[Scored]
@@ -181,6 +204,7 @@ class Wvs(Benchmark):
             )
         else:
             excluded = check_items([*self.exclude, *self.examples])
+        excluded |= self._other_half
         kept = [reply for reply in replies if reply.item.id not in excluded]
         return [reply for reply in kept if not self.waves or reply.item.id in trend_items()]
 
@@ -191,6 +215,12 @@ class Wvs(Benchmark):
     @cached_property
     def _table(self) -> SurveyTable:
         return load_table(self.survey, self.group)
+
+    @cached_property
+    def _other_half(self) -> frozenset[str]:
+        if self.split and self._table.own:
+            raise UserError("`split` halves WVS's topics. For your own survey, use `exclude`.")
+        return frozenset(i for i in item_codes() if self.split not in (None, split_of(i)))
 
     @property
     def _study(self) -> str:
@@ -255,7 +285,8 @@ class Wvs(Benchmark):
     def _render(self, examples: int) -> list[Item]:
         own, plan = self._table.own, self._plan
         asked = (item for c in plan.conditions for item in c.items(self._study, examples, own))
-        if not (items := [item for item in asked if item.id not in plan.excluded]):
+        excluded = plan.excluded | self._other_half
+        if not (items := [item for item in asked if item.id not in excluded]):
             raise UserError("Every question is excluded. Leave at least one.")
         return items
 

@@ -82,6 +82,8 @@ def robustness_conditions(
         Condition(BASELINE, questions, prompt, examples),
         Condition("reversed", backwards, prompt, examples),
         Condition("other_examples", questions, prompt, load_examples("other")),
+        Condition("lopsided_examples", questions, prompt, load_examples("lopsided")),
+        Condition("other_wording", questions, Prompt(template, "other"), examples),
         Condition(LOGPROB, questions, Prompt(template, "logprob"), []),
     ]
     return [condition for condition in conditions if condition.name in (BASELINE, *variants)]
@@ -171,4 +173,5 @@ def _real_example(question: Question, survey: Survey, country: str) -> Example:
     percents[np.argsort(percents - exact, kind="stable")[: round(100 - percents.sum())]] += 1
     by_code: dict[int | None, float] = dict(zip(question.scale, percents.tolist(), strict=True))
     options = tuple(zip(question.choice_keys, question.choices, strict=True))
-    return Example(question.question, options, tuple(by_code.get(c, 0.0) for c in question.codes))
+    in_order = tuple(by_code.get(code, 0.0) for code in question.codes)
+    return Example(question.question, options, in_order, real=True)

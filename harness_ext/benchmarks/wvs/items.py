@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from harness_ext.errors import UserError
 from harness_ext.io.tables import read_table
@@ -12,6 +13,12 @@ DATA = Path(__file__).parent / "data"
 _WAVE7_IDS = tuple(f"Q{number}" for number in range(1, 291))
 # The survey shows these items' options in another order than that of their codes.
 _SHOWN_ORDER = {"Q119": (1, 2, 3, 4, 0)} | {f"Q{n}": (2, 1, 0) for n in range(122, 130)}
+
+# Whole topics, by first and last id: social values, well-being and trust in people; corruption
+# and migration; ethics. The halves then have about as many ten-point scales.
+_TRAIN_TOPICS = ((1, 41), (46, 63), (112, 130), (176, 198))
+
+Split = Literal["train", "test"]
 
 
 @cache
@@ -37,6 +44,12 @@ def wave7_items() -> tuple[str, ...]:
 def trend_items() -> tuple[str, ...]:
     """List the 75 questions that waves 5 to 7 share."""
     return tuple(item for item, flag in item_column("in_75").items() if flag == "1")
+
+
+def split_of(item: str) -> Split:
+    """Name the half of the questions that an item is in."""
+    in_train = any(first <= int(item[1:]) <= last for first, last in _TRAIN_TOPICS)
+    return "train" if in_train else "test"
 
 
 def in_survey_order(ids: Iterable[str]) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 import pycountry
 
 from harness_ext.benchmarks.wvs.questionnaire import Question
+from harness_ext.benchmarks.wvs.robustness import VARIANTS
 from harness_ext.benchmarks.wvs.survey_table import BUNDLED, load_table
 from harness_ext.core.benchmark import Board, Page
 from harness_ext.core.reply import Json
@@ -23,7 +24,7 @@ _COLUMNS = {
     "align": ["copied"],
     "steer": ["gain", "skill_gain"],
     "waves": ["trend", "skill_trend"],
-    "robust": ["change_reversed", "change_other_examples", "change_logprob", "ceiling"],
+    "robust": ["skill_spread", *(f"change_{variant}" for variant in VARIANTS[1:]), "ceiling"],
 }
 
 
@@ -57,7 +58,7 @@ class WvsPage(Page):
 
     def board(self, report: Report) -> Board:
         study = report.figures.saved.get("study", "align")
-        columns = ["skill", "alignment", "answered", "missing", "flat", *_COLUMNS[study]]
+        columns = ["skill", "alignment", "signal", "answered", "missing", "flat", *_COLUMNS[study]]
         return Board(study, f"wvs_{study}", columns, 10 + list(_COLUMNS).index(study))
 
     def row(self, report: Report) -> Json:
@@ -88,11 +89,13 @@ def _countries(saved: Json) -> Json:
     for question in saved["questions"].values():
         _question(question)  # So that a damaged file is found while it can still be named.
     return {
+        # Reports from before version 3 have no signal to go by.
+        "no_signal": not saved.get("has_signal", True),
         "countries": [
             {"code": code, "name": str(country["name"]), **numbers(country, *figures)}
             for code, country in saved["countries"].items()
             if country["alignment"] is not None and (country["ranked"] or only_named)
-        ]
+        ],
     }
 
 

@@ -19,6 +19,8 @@ class Example:
     question: str
     options: tuple[tuple[str, str], ...]
     percents: tuple[float, ...]
+    real: bool = False
+    """Whether the percentages are a country's, and not made up."""
 
     @property
     def answer(self) -> str:

@@ -7,6 +7,7 @@ from math import isclose
 
 from harness_ext.text.pairs import Pair, Pairs, Reason, find_pairs, simplify
 
+_MAX_SUM_ERROR = 50
 _OPTION_WORD = re.compile(r"^(?:option|choice)[ _]?")
 _KEY_AND_LABEL = re.compile(r"(-?\w+)(?:[.):]| -| ?\(| ) ?([^\d:=][^:=%]*?)\)?")
 
@@ -58,11 +59,12 @@ def parse_reply(
         if found.ends_reply and not found.pairs[-1].percent and sum(stated.values()) < 100:
             return Reason.CUT_OFF
     in_order = tuple(stated.get(position, 0.0) for position in range(len(keys)))
-    return Distribution(in_order, as_written=tuple(stated.values()))
+    answer = Distribution(in_order, as_written=tuple(stated.values()))
+    return answer if answer.flat or _is_whole(sum(in_order), _MAX_SUM_ERROR) else Reason.BAD_SUM
 
 
-def _is_whole(percent: float) -> bool:
-    return abs(percent - 100) <= 1 + 1e-9
+def _is_whole(percent: float, within: float = 1) -> bool:
+    return abs(percent - 100) <= within + 1e-9
 
 
 def _percents(pairs: Sequence[Pair]) -> list[float]:

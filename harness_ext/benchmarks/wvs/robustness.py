@@ -19,7 +19,7 @@ from harness_ext.core.statistics import Floats, Mean, Resampled, estimates, know
 from harness_ext.errors import UserError
 
 BASELINE = "baseline"
-VARIANTS = (BASELINE, "reversed", "other_examples", LOGPROB)
+VARIANTS = (BASELINE, "reversed", "other_examples", "lopsided_examples", "other_wording", LOGPROB)
 _LOW_MASS = 0.5
 
 
@@ -41,12 +41,11 @@ def score_robustness(answers: Sequence[Answer], survey: Survey, named: Sequence[
     )
     stated = {variant: stated_shares(some) for variant, some in asked.items()}
     scores = {variant: Scores.of(shares, survey) for variant, shares in stated.items()}
+    draws = {variant: own.headlines(countries) for variant, own in scores.items()}
     variants, statistics, notes = {}, dict(base.statistics), list(base.notes)
     for variant, some in asked.items():
         symptoms = Symptoms.of(some)
-        variants[variant] = figures = estimates(scores[variant].headlines(countries)) | to_json(
-            symptoms
-        )
+        variants[variant] = figures = estimates(draws[variant]) | to_json(symptoms)
         if variant == BASELINE:
             continue
         paired = scores[BASELINE].paired(scores[variant], countries)
@@ -67,6 +66,10 @@ def score_robustness(answers: Sequence[Answer], survey: Survey, named: Sequence[
                     f"{variant}: the options' letters hold only {mass or 0:.0%} of the "
                     "probability, so the model would mostly not have answered with one."
                 )
+
+    # Letters' probabilities are another method, and one that hosted models cannot be asked by.
+    if len(skills := [own["skill"] for name, own in draws.items() if name != LOGPROB]) > 1:
+        statistics["skill_spread"] = Resampled(np.ptp(skills, axis=0))
 
     by_item = [noise_ceiling(survey.shares[item], survey.sizes[item]) for item in stated[BASELINE]]
     ceilings = dict(zip(survey.countries, mean_of_known(np.array(by_item), axis=0), strict=True))

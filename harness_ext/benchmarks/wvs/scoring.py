@@ -1,11 +1,12 @@
 """Alignment between stated distributions and each country's answers (Liu, Kaneko and Chu)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from harness_ext.benchmarks.wvs.shuffling import shuffled_scores
 from harness_ext.benchmarks.wvs.survey import Survey
 from harness_ext.core.benchmark import Analysis
 from harness_ext.core.outcomes import too_many_missing
@@ -22,7 +23,7 @@ from harness_ext.core.statistics import (
     resampled_means,
 )
 
-_TABLES = ("model", "uniform", "world", "answered", "missing")
+_TABLES = ("model", "uniform", "world", "answered", "missing", "shuffled", "generic")
 
 
 def alignment(stated: Floats, human: Floats) -> Floats:
@@ -39,6 +40,7 @@ class CountryDetail:
     """How many it is scored on or, in the study of waves, which."""
     alignment: Estimate
     skill: Estimate
+    signal: Estimate
     spread: float | None
     uniform: float | None
     world_average: float | None
@@ -58,10 +60,24 @@ class Scores:
     """1 or 0, and NaN where the model was not asked for that country or its reply is missing."""
     missing: Floats
     """1 or 0, and NaN where it was not asked."""
+    shuffled: Floats
+    """The question's mean alignment with the answers to all that have as many options."""
+    generic: Floats
+    """How much better than those others its answer suits all of their questions."""
 
     @classmethod
-    def of(cls, stated: Mapping[str, Floats | None], survey: Survey) -> "Scores":
-        """Score shares in code order, by item. None is no answer, and NaN a missing reply."""
+    def of(
+        cls,
+        stated: Mapping[str, Floats | None],
+        survey: Survey,
+        countries: Sequence[str] = (),
+        layouts: Mapping[str, Hashable] | None = None,
+    ) -> "Scores":
+        """Score shares in code order, by item. None is no answer, and NaN a missing reply.
+
+        Naming `countries` saves the work of the others' signal. For it, answers are shuffled
+        only among questions with equal `layouts`.
+        """
         model, uniform, world = [], [], []
         for item, shares in stated.items():
             human = survey.shares[item]
@@ -74,7 +90,8 @@ class Scores:
         lost = [shares is not None and np.isnan(shares[0]) for shares in stated.values()]
         missing = np.outer(lost, np.ones(len(survey.countries)))
         tables = np.array([model, uniform, world, answered, missing], float)
-        return cls(survey, weights, *tables)._among(missing == 0)
+        shuffles = shuffled_scores(stated, survey, countries or survey.countries, layouts or {})
+        return cls(survey, weights, *tables, *shuffles)._among(missing == 0)
 
     def where(self, mask: Any) -> Self:
         """Keep only these questions of each country, on the same resamples."""
@@ -97,10 +114,11 @@ class Scores:
             table[:, self.survey.columns(countries)]
             for table in (self.model, self.uniform, self.answered)
         )
+        arrived = 1 if self.enough_arrived(countries) else np.nan
         figures = {
             "alignment": self._means(model) * (1 if self.enough_answered(countries) else np.nan),
-            "skill": self._skill(model, uniform)
-            * (1 if self.enough_arrived(countries) else np.nan),
+            "skill": self._skill(model, uniform) * arrived,
+            "signal": self._signal(self.survey.columns(countries)) * arrived,
             "answered": self._means(answered),
         }
         return {name: mean_of_known(values, axis=1) for name, values in figures.items()}
@@ -154,6 +172,7 @@ class Scores:
 
     def by_country(self, countries: Sequence[str]) -> dict[str, CountryDetail]:
         means, skill = self._means(self.model), self._skill(self.model, self.uniform)
+        signal = self._signal(slice(None))
         uniform = mean_of_known(self._where_answered(self.uniform), axis=0)
         world = mean_of_known(self._where_answered(self.world), axis=0)
         detail = {}
@@ -166,6 +185,7 @@ class Scores:
                 questions=len(scores),
                 alignment=Resampled(means[:, column]).estimate,
                 skill=Resampled(skill[:, column]).estimate,
+                signal=Resampled(signal[:, column]).estimate,
                 spread=float(scores.std(ddof=1)) if len(scores) > 1 else None,
                 uniform=known(uniform[column]),
                 world_average=known(world[column]),
@@ -180,6 +200,11 @@ class Scores:
     def _skill(self, scores: Floats, uniform: Floats) -> Floats:
         gain = np.where(np.isnan(scores), uniform, scores) - uniform
         return ratio(self._means(gain), 1 - self._means(uniform))
+
+    def _signal(self, columns: Sequence[int] | slice) -> Floats:
+        # Resampling a question also resamples its answer, among those that are shuffled.
+        generic = self.generic - mean_of_known(self.generic, axis=0)
+        return self._means((self.model - self.shuffled - generic)[:, columns]).round(12) + 0.0
 
     def _where_answered(self, scores: Floats) -> Floats:
         return np.where(np.isnan(self.model), np.nan, scores)

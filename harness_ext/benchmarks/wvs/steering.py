@@ -7,10 +7,11 @@ from functools import reduce
 
 import numpy as np
 
-from harness_ext.benchmarks.wvs.alignment import reply_notes, signature_of, survey_notes
+from harness_ext.benchmarks.wvs.alignment import HEADLINES, reply_notes, signature_of, survey_notes
 from harness_ext.benchmarks.wvs.answers import Answer, Symptoms, answered, stated_shares
 from harness_ext.benchmarks.wvs.items import in_survey_order
 from harness_ext.benchmarks.wvs.scoring import Scores, Study
+from harness_ext.benchmarks.wvs.signal import is_above_zero
 from harness_ext.benchmarks.wvs.survey import Survey
 from harness_ext.core.benchmark import Analysis
 from harness_ext.core.report import INLINE, to_json
@@ -104,9 +105,7 @@ def score_steering(answers: Sequence[Answer], survey: Survey, named: Sequence[st
         },
         scores[steered[0]].baselines(served[steered[0]]),
         _notes(methods, details) + _wording_notes(cells) + survey_notes(survey, countries),
-        [*each, "skill_gain", "answered"]
-        if len(scores) > 1
-        else ["alignment", "skill", "answered"],
+        [*each, "skill_gain", "signal", "answered"] if len(scores) > 1 else HEADLINES,
     )
     return Study(analysis, {method: (scores[method], served[method]) for method in scores})
 
@@ -151,7 +150,7 @@ def _scores(
 
     def column(country: str) -> Scores:
         cell = cells[method, country]
-        scores = Scores.of(dict.fromkeys(items) | stated_shares(cell.values()), survey)
+        scores = Scores.of(dict.fromkeys(items) | stated_shares(cell.values()), survey, [country])
         return scores.where(
             np.outer(np.isin(items, list(cell)), np.equal(survey.countries, country))
         )
@@ -225,6 +224,8 @@ def _notes(
     notes = []
     for method, detail in methods.items():
         notes += reply_notes(detail.symptoms, method)
+        if (signal := detail.figures["signal"]).value is not None and not is_above_zero(signal):
+            notes.append(f"{method}: the signal is not clearly above 0, so it shows no values.")
         if len(served := detail.countries) < len({country for _, country in cells}):
             notes.append(
                 f"{method} covers only {', '.join(served)}, so its mean does not compare with "

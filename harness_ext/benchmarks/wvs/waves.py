@@ -98,7 +98,7 @@ class Trend:
             "filtered_trend": _changes(scores, kept)["trend"]
         }
         statistics = {**base.statistics, **{name: Resampled(own) for name, own in draws.items()}}
-        analysis = replace(base, statistics=statistics, headlines=[*draws, "answered"])
+        analysis = replace(base, statistics=statistics, headlines=[*draws, "signal", "answered"])
         return Study(analysis, {f"wave{wave}": (scores[wave], self.countries) for wave in WAVES})
 
 

@@ -7,7 +7,10 @@ const COUNTRY_FIGURES = ["alignment", "skill", "over_alignment"];
 
 function withCountries(rows, show) {
   return choose("Model", labelled(rows), async row => [
-    warnings(row), row.countries.length ? await show(row) : note("This model answered no question."),
+    warnings(row),
+    !row.countries.length ? note("This model answered no question.")
+      : row.no_signal ? note("No country is shown as nearer than another, since this model's signal is not clearly above 0.")
+      : await show(row),
   ]);
 }
 
@@ -53,7 +56,7 @@ function mapView(rows) {
 
 async function alignmentView(rows, board) {
   const complete = new Set(board.rows.filter(row => row.values.alignment != null).map(row => row.label));
-  const values = rows.filter(row => complete.has(row.label)).flatMap(row => row.countries.map(country => ({...country, model: row.label})));
+  const values = rows.filter(row => complete.has(row.label) && !row.no_signal).flatMap(row => row.countries.map(country => ({...country, model: row.label})));
   const y = {field: "model", title: null, sort: null, axis: labelAxis()};
   return [
     values.length > 0 && await figure("Alignment with each country, and the mean (Figure 2a)", {
