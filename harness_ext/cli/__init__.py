@@ -19,12 +19,21 @@ from harness_ext.cli import (
     tasks,
     wvs,
 )
-from harness_ext.cli.arguments import Parser, ShowVersion
+from harness_ext.cli.arguments import Parser, ShowVersion, add_encoding
 from harness_ext.errors import UserError
+from harness_ext.io.encodings import ENCODING_VARIABLE
 from harness_ext.io.redaction import guard, guard_terminal
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    encoding = os.environ.get(ENCODING_VARIABLE, "")
+    try:
+        return _run(argv)
+    finally:  # For a program that runs several commands, --encoding holds for one.
+        os.environ[ENCODING_VARIABLE] = encoding
+
+
+def _run(argv: Sequence[str] | None) -> int:
     parser = Parser(
         prog="harness-ext",
         description="Cultural benchmarks and model modifiers for lm-evaluation-harness.",
@@ -45,6 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     logitflow.configure(commands.add_parser("logitflow", help="draw how modifiers move tokens"))
     tasks.configure(commands.add_parser("tasks", help="list benchmarks, their tasks and options"))
     plugins.configure(commands.add_parser("plugins", help="list modifiers and their options"))
+    for name in commands.choices.keys() - {"tasks", "plugins", "wvs"}:
+        add_encoding(commands.choices[name])
     words = sys.argv[1:] if argv is None else argv
     # argparse would take the paper's name for this set of cultures for a flag.
     arguments = parser.parse_args([re.sub(r"(?i)^-(?=neighbou?rs?$)", "minus_", w) for w in words])

@@ -1,9 +1,13 @@
 """Argument forms that several subcommands share."""
 
 import argparse
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
+
+from harness_ext.errors import UserError
+from harness_ext.io.encodings import ENCODING_VARIABLE, codec_name
 
 
 class Parser(argparse.ArgumentParser):
@@ -19,6 +23,31 @@ class ShowVersion(argparse.Action):
 
         print(f"harness-ext {version('harness-ext')}")
         parser.exit()
+
+
+class _SetEncoding(argparse.Action):
+    """Puts the encoding where every reader finds it, so that no command has to pass it on."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: object,
+        values: Any,
+        option_string: object = None,
+    ) -> None:
+        try:
+            os.environ[ENCODING_VARIABLE] = codec_name(values)
+        except UserError as error:
+            parser.error(f"--encoding: {str(error).rstrip('.')}")
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding",
+        action=_SetEncoding,
+        metavar="NAME",
+        help="of your files that are not Unicode: cp932 (Shift-JIS), cp1252 or another",
+    )
 
 
 def names(text: str) -> list[str]:

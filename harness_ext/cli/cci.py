@@ -88,7 +88,7 @@ def _sentence(arguments: argparse.Namespace, rater: "Rater") -> Done:
 
     if not arguments.text.strip():
         raise UserError("The sentence is empty. Give one, or --file.")
-    if arguments.text.lower().endswith((".txt", ".csv", ".tsv", ".jsonl")):
+    if arguments.text.lower().endswith((".txt", ".csv", ".tsv", ".jsonl", ".xlsx")):
         raise UserError(f"{arguments.text} looks like a file. Give it as --file.")
     ratings = _rate(arguments, rater, [arguments.text], arguments.ratings)
     return (result := describe(ratings[0])), bar_chart(result), ratings

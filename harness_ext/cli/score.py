@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from harness_ext.cli.arguments import Parser, add_json, add_list, add_pairs
+from harness_ext.cli.arguments import Parser, add_encoding, add_json, add_list, add_pairs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +39,8 @@ def _score(arguments: argparse.Namespace) -> None:
             )
     add_pairs(parser, "--where", "COLUMN=VALUE", "score only such rows")
     add_json(parser)
+    if "encoding" not in known:
+        add_encoding(parser)
     given = parser.parse_args(arguments.rest)
     options = {n: value for n in known if (value := getattr(given, n)) not in (None, [])}
     run = load_replies(kind, given.files, options, dict(given.where))

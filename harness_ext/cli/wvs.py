@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from harness_ext.cli.arguments import add_json, add_list, add_pairs
+from harness_ext.cli.arguments import add_encoding, add_json, add_list, add_pairs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="file",
-        help="CSV downloads of waves 5 to 7 or the time series, zipped or not",
+        help="CSV or .xlsx downloads of waves 5 to 7 or the time series, zipped or not",
     )
     counter.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.csv")
     counter.add_argument("--weighted", action="store_true", help="use the survey's weights")
@@ -24,8 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_list(counter, "--by", "sex,age,education", "also count each such group")
     counter.add_argument("--wave", type=int, choices=[5, 6], help="for a file that does not say")
     counter.add_argument(
-        "--skip_invalid", action="store_true", help="count a code that an item lacks as no answer"
+        "--skip_invalid", action="store_true", help="count a few stray codes as no answer"
     )
+    add_encoding(counter)
     add_json(counter)
     counter.set_defaults(run=_import)
 

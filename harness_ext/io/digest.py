@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from uuid import uuid4
 
+from harness_ext.io.encodings import is_legacy_text, named_encoding
+
 
 def digest(value: object, length: int = 8) -> str:
     """Hash JSON-like data, with the same result on every machine."""
@@ -48,5 +50,8 @@ def hash_files(value: object) -> object:
     if isinstance(value, Path) and value.is_dir():
         return {path.name: hash_files(path) for path in value.iterdir()}
     if isinstance(value, Path) and value.is_file():
+        # In another encoding the same bytes are another text, whose replies must not be reused.
+        if (encoding := named_encoding()) and is_legacy_text(value.read_bytes()):
+            return [file_digest(value), encoding]
         return file_digest(value)
     return value

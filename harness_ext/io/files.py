@@ -1,7 +1,6 @@
 """Reading a user's text file, and writing a result whole or not at all."""
 
 import gzip
-import json
 import os
 import zipfile
 import zlib
@@ -11,12 +10,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness_ext.errors import UserError
+from harness_ext.io.encodings import decode
 
 MAX_FILE_BYTES = 512 * 2**20
 
 
 def read_text(path: Path | zipfile.Path) -> str:
-    """Return the text of a Unicode file, gzipped or not, with line ends as `\\n` and no BOM."""
+    """Return the text of a file, gzipped or not, with line ends as `\\n` and no BOM."""
+    return decode(read_bytes(path), path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path | zipfile.Path) -> bytes:
+    """Return the contents of a file, gzipped or not, up to the size limit."""
     try:
         with path.open("rb") as file:
             unpacked = gzip.open(file) if path.name.lower().endswith(".gz") else file  # noqa: SIM115
@@ -26,13 +31,7 @@ def read_text(path: Path | zipfile.Path) -> str:
         raise UserError(f"Cannot read {path}: {reason}. Check the path and the file.") from None
     if len(data) > MAX_FILE_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        raise UserError(
-            f'{path} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'
-        ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return data
 
 
 def check_output(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The one reader for users' tables: CSV with any common separator, JSON (Lines), or Parquet."""
+"""The one reader for users' tables: CSV with any common separator, JSON (Lines), Excel, Parquet."""
 
 import ast
 import csv
@@ -6,6 +6,7 @@ import io
 import json
 import re
 import unicodedata
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,13 +16,15 @@ from typing import Any
 
 from harness_ext.errors import UserError
 from harness_ext.io.files import MAX_FILE_BYTES, read_text
+from harness_ext.io.workbooks import WORKBOOK_SUFFIXES, ErrorCell, Grid, read_sheets
 
 Layouts = Sequence[Sequence[str]]
 
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
 _ADD_HEADER = "Add one."
-_OPENS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+OPENS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,9 +79,13 @@ class Row:
 
 
 def read_table(path: Path, *layouts: Sequence[str], remedy: str = _ADD_HEADER) -> list[Row]:
-    """Read the non-empty rows. A CSV header is the first row with all of a layout's columns."""
+    """Read the non-empty rows. The header is the first row with all of a layout's columns."""
     if path.suffix.lower() == ".parquet":
         return _not_empty(path, _parquet_rows(path))
+    if path.name.lower().removesuffix(".gz").endswith(WORKBOOK_SUFFIXES):
+        return _not_empty(path, _sheet_rows(path, layouts, remedy))
+    if path.suffix.lower() in _OTHER_SPREADSHEETS:
+        raise UserError(f"{path} is in a format that is not read. Save it as .xlsx or CSV.")
     return parse_table(read_text(path), path, *layouts, remedy=remedy)
 
 
@@ -87,7 +94,7 @@ def parse_table(
 ) -> list[Row]:
     if not text.strip():
         return _not_empty(path, iter(()))
-    is_json = _OPENS_AS_JSON.match(text)
+    is_json = OPENS_AS_JSON.match(text)
     rows = _json_rows(path, text) if is_json else _csv_rows(path, text, layouts, remedy)
     return _not_empty(path, rows)
 
@@ -151,34 +158,95 @@ def find_header(
     name: Callable[[str], str] = column_name,
     remedy: str = _ADD_HEADER,
 ) -> tuple[int, str, list[str]]:
-    """Return the header's line number, separator and cells."""
+    """Return the header's line number, separator and cells, or refuse the file."""
+    if not (header := locate_header(path, text, layouts, name)):
+        raise UserError(f"{path} is not JSON and has {_no_header(layouts)}. {remedy}")
+    return header
+
+
+def locate_header(
+    path: Path, text: str, layouts: Layouts, name: Callable[[str], str] = column_name
+) -> tuple[int, str, list[str]] | None:
     csv.field_size_limit(MAX_FILE_BYTES)  # The default is shorter than a reply with reasoning.
-    widest = dict.fromkeys(_SEPARATORS, 0)
-    for number, line in enumerate(islice(io.StringIO(text), _HEADER_SEARCH_LINES), start=1):
-        found = []
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            names = list(map(name, cells))
-            filled = sum(map(bool, names))
-            # Below a row as wide, one known word is more likely a value than a column's name.
-            needed = 2 if 1 < filled <= widest[separator] else 1
-            if any(len(columns) >= needed and set(columns) <= set(names) for columns in layouts):
-                found.append((number, separator, cells))
-            widest[separator] = max(widest[separator], filled)
-        if found:
-            return max(found, key=lambda header: len(header[2]))
-    wanted = " or ".join(", ".join(columns) for columns in layouts)
-    raise UserError(f"{path} is not JSON and has no header row with the columns {wanted}. {remedy}")
+    lines, found = list(islice(io.StringIO(text), _HEADER_SEARCH_LINES)), []
+    # A header of one column shows no separator, so the file's name decides.
+    has_tabs = path.name.lower().removesuffix(".gz").endswith((".txt", ".tsv"))
+    for separator in dict.fromkeys("\t" * has_tabs + _SEPARATORS):
+        rows = (next(csv.reader([s], delimiter=separator, skipinitialspace=True)) for s in lines)
+        if header := _first_header(rows, layouts, name):
+            found.append((header[0], separator, header[1]))
+            del lines[header[0] :]
+    return min(found, key=lambda header: (header[0], -len(header[2])), default=None)
+
+
+def _first_header(
+    rows: Iterable[list[str]], layouts: Layouts, name: Callable[[str], str]
+) -> tuple[int, list[str]] | None:
+    """Return the number and cells of the first row with all of a layout's columns."""
+    widest = 0
+    for number, cells in enumerate(islice(rows, _HEADER_SEARCH_LINES), start=1):
+        names = list(map(name, cells))
+        filled = sum(map(bool, names))
+        # Below a row as wide, one known word is more likely a value than a column's name.
+        needed = 2 if 1 < filled <= widest else 1
+        if any(len(columns) >= needed and set(columns) <= set(names) for columns in layouts):
+            return number, cells
+        widest = max(widest, filled)
+    return None
+
+
+def _no_header(layouts: Layouts) -> str:
+    return f"no header row with the columns {' or '.join(', '.join(names) for names in layouts)}"
+
+
+def _column_names(path: Path, header: Sequence[str]) -> list[str]:
+    names = list(map(column_name, header))
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise UserError(f"{path} has two columns named {repeated[0]}. Remove one.")
+    return names
+
+
+def find_sheet(
+    path: Path | zipfile.Path,
+    layouts: Layouts,
+    name: Callable[[str], str] = column_name,
+    remedy: str = _ADD_HEADER,
+) -> tuple[int, Grid]:
+    """Return the header's row number and the rows from it on, of the one sheet that has it."""
+    found = {
+        title: (header[0], grid[header[0] - 1 :])
+        for title, grid in read_sheets(path)
+        if (header := _first_header(grid, layouts, name))
+    }
+    if not found:
+        raise UserError(f"{path} has {_no_header(layouts)} on any visible sheet. {remedy}")
+    filled = [title for title, (_, grid) in found.items() if any(map(any, grid[1:]))]
+    if filled[1:]:
+        raise UserError(
+            f"{path} has this table on several sheets: {', '.join(filled)}. "
+            "Hide or remove all but one."
+        )
+    return found[(filled or list(found))[0]]
+
+
+def _sheet_rows(path: Path, layouts: Layouts, remedy: str) -> Iterator[Row]:
+    header_line, (header, *body) = find_sheet(path, layouts, remedy=remedy)
+    names = _column_names(path, header)
+    needed = [name for name in names if any(name in columns for columns in layouts)]
+    for line, cells in enumerate(body, start=header_line + 1):
+        row = Row(dict(zip(names, cells, strict=True)), path, line, (header, cells))
+        for name in needed:
+            if isinstance(row.cells[name], ErrorCell):
+                raise row.error(f"`{name}` is the error {row.cells[name]}. Mend the cell.")
+        if "".join(cells).strip():
+            yield row
 
 
 def _csv_rows(path: Path, text: str, layouts: Layouts, remedy: str) -> Iterator[Row]:
     header_line, separator, header = find_header(path, text, layouts, remedy=remedy)
-    names = list(map(column_name, header))
-    while not names[-1]:
-        names.pop()
+    while not header[-1].strip():
         header.pop()
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise UserError(f"{path} has two columns named {repeated[0]}. Remove one.")
+    names = _column_names(path, header)
     body = islice(io.StringIO(text), header_line, None)
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     line = header_line + 1

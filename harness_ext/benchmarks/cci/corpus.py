@@ -10,12 +10,10 @@ from harness_ext.benchmarks.cci.cultures import Cultures
 from harness_ext.benchmarks.cci.index import Rating
 from harness_ext.core.outcomes import Tally
 from harness_ext.core.report import to_json
-from harness_ext.errors import UserError, suggest
+from harness_ext.errors import UserError
 from harness_ext.io.exports import check_table_name, write_table
-from harness_ext.io.files import read_text
+from harness_ext.io.sentences import TEXT_COLUMNS, read_list, sentences_of
 from harness_ext.io.tables import Row, column_name, read_table
-
-TEXT_COLUMNS = ("text", "sentence", "statement", "question")
 
 
 @dataclass(frozen=True)
@@ -25,19 +23,13 @@ class Corpus:
 
     @classmethod
     def read(cls, path: Path, column: str | None = None) -> Self:
-        if path.name.lower().removesuffix(".gz").endswith(".txt") and not column:
-            lines = enumerate(map(str.strip, read_text(path).split("\n")), start=1)
-            rows = [Row({"text": s}, path, line, (["text"], [s])) for line, s in lines if s]
-            if not rows:
-                raise UserError(f"{path} has no sentences. Write one on each line.")
-            return cls(rows, [row.text("text") for row in rows])
         wanted = [column_name(column)] if column else TEXT_COLUMNS
-        rows = read_table(path, *([name] for name in wanted), remedy="Add one, or give --column.")
-        present = {name for row in rows for name in row.cells}
-        if len(found := [name for name in wanted if name in present]) != 1:
-            hint = suggest(column or "", found or present)
-            raise UserError(f"Which column of {path} holds the sentences? Give --column. {hint}")
-        return cls(rows, [row.text(found[0]) if row.has(found[0]) else "" for row in rows])
+        remedy = "Add one, or give --column."
+        if path.name.lower().removesuffix(".gz").endswith(".txt") and not column:
+            rows = read_list(path, remedy)
+        else:
+            rows = read_table(path, *([name] for name in wanted), remedy=remedy)
+        return cls(rows, sentences_of(rows, wanted, "Give --column."))
 
     def check_output(self, path: Path, cultures: Cultures) -> None:
         source = self.rows[0].path

@@ -10,7 +10,7 @@ from typing import Any
 from harness_ext.errors import UserError, suggest
 from harness_ext.io.digest import digest
 from harness_ext.io.downloads import hub_parquet
-from harness_ext.io.files import read_text
+from harness_ext.io.sentences import TEXT_COLUMNS, read_list, sentences_of
 from harness_ext.io.tables import read_table
 from harness_ext.text.languages import language_code
 
@@ -75,7 +75,8 @@ def _folder(path: Path) -> dict[str, list[str]]:
             continue
         if (language := language_code(file.stem)) in texts:
             raise UserError(f"{path} has two files for {language}. Keep or rename one.")
-        texts[language] = [line.strip() for line in read_text(file).split("\n") if line.strip()]
+        rows = read_list(file, "Add one, or keep only the texts.")
+        texts[language] = list(filter(None, sentences_of(rows, TEXT_COLUMNS, "Keep one.")))
         if not texts[language]:
             raise UserError(f"{file} is empty. Put one text on each line.")
     return texts

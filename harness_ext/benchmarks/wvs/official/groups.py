@@ -9,14 +9,14 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from harness_ext.benchmarks.wvs.official.layouts import HIGHER, LOWER, MIDDLE
+from harness_ext.benchmarks.wvs.official.layouts import LEVELS
 from harness_ext.benchmarks.wvs.official.respondents import Respondents
 from harness_ext.benchmarks.wvs.survey_table import EVERYONE
 from harness_ext.errors import UserError, suggest
 
 _SEXES = {"male": 1, "female": 2}
 _AGES = {"under_30": (1, 29), "30_to_49": (30, 49), "50_and_over": (50, inf)}
-_GROUPS = {"sex": list(_SEXES), "age": list(_AGES), "education": [LOWER, MIDDLE, HIGHER]}
+_GROUPS = {"sex": list(_SEXES), "age": list(_AGES), "education": list(LEVELS)}
 _AGE_RANGE = re.compile(r"(\d{1,3})(?:-|_to_)(\d{1,3})")
 
 
@@ -71,5 +71,4 @@ def _members(people: Respondents, trait: str, name: str) -> NDArray[np.bool_]:
     if trait == "age":
         youngest, oldest = _AGES.get(name) or map(float, name.split("_to_"))
         return (values >= youngest) & (values <= oldest)
-    levels = [code for code, level in people.layout.levels.items() if level == name]
-    return np.isin(values, [_SEXES[name]] if trait == "sex" else levels)
+    return np.isin(values, _SEXES[name] if trait == "sex" else LEVELS.index(name))

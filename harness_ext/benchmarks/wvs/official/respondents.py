@@ -10,14 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness_ext.benchmarks.wvs.items import item_codes
-from harness_ext.benchmarks.wvs.official.download import open_download
-from harness_ext.benchmarks.wvs.official.layouts import Layout, find_layout
+from harness_ext.benchmarks.wvs.official.download import SHIFT_REMEDY, open_download
+from harness_ext.benchmarks.wvs.official.layouts import LEVELS, Layout, find_layout
+from harness_ext.benchmarks.wvs.official.shifts import (
+    Invalid,
+    birth_year_columns,
+    moved_birth_years,
+    much_invalid,
+    shifted_row,
+)
 from harness_ext.core.statistics import Floats
 from harness_ext.errors import UserError
 
 NO_ANSWER = -1
 _INVALID = -2
 _HIGHEST_CODE = 10
+_TRAIT_CODES = {"sex": range(1, 4), "age": range(10, 121)}
 # Code 0 is "against democracy", which has no place on these scales.
 _DROPS_ZERO = {f"Q{number}" for number in range(241, 250)}
 
@@ -27,7 +35,10 @@ class Respondents:
     path: Path
     layout: Layout
     traits: dict[str, Floats]
-    """`wave`, `country`, and those that were asked for. NaN where a cell is empty."""
+    """`wave`, `country`, and those that were asked for. NaN where a cell is empty.
+
+    `education` is a place in LEVELS.
+    """
     answers: dict[str, NDArray[np.int8]]
     """Each answer's place on its item's scale, or NO_ANSWER."""
     invalid: Counter[str]
@@ -40,34 +51,115 @@ def read_respondents(
     """Read a download's answers, and `traits`: any of `weight`, `sex`, `age` and `education`."""
     with open_download(path) as file:
         layout = find_layout(path, file.columns, wave, file.first_row.get("V1", ""))
-        columns = {trait: getattr(layout, trait) for trait in ("country", *traits)}
+        columns = {t: getattr(layout, t) for t in ("country", *traits) if t != "education"}
         columns |= {"wave": layout.wave} if isinstance(layout.wave, str) else {}
-        if lacking := [trait for trait, column in columns.items() if column not in file.columns]:
-            raise UserError(
-                f"{path} ({layout.name}) has no column {columns[lacking[0]]} for the "
-                f"{lacking[0]}. Give the whole download."
-            )
+        for trait, column in columns.items():
+            if column not in file.columns:
+                raise _no_column(path, layout, column, trait)
         items = {item: column for item, column in layout.items.items() if column in file.columns}
         codes = [column for trait, column in columns.items() if trait != "weight"]
-        table = file.read([*codes, *items.values()], [layout.weight] * ("weight" in columns))
+        if "education" in traits:
+            codes += sorted({e.column for e in layout.education.values()} & set(file.columns))
+        years = birth_year_columns(layout.name, file.columns)
+        table = file.read([*codes, *items.values()], [layout.weight] * ("weight" in columns), years)
+    if years and (moved := moved_birth_years(*(table[name] for name in years))).size:
+        raise UserError(
+            f"{path} ({layout.name}) has shifted columns: the year of birth is beside {years[0]}, "
+            f"not in it, in {moved.size} rows from respondent {moved[0] + 1} on. {SHIFT_REMEDY}"
+        )
+    countries = table[layout.country]
+    # No country has a year's number or a wave's.
+    if (wrong := countries[(countries > 999) | np.isin(countries, (5, 6, 7))]).size:
+        raise _misread(path, layout, f"{layout.country} holds {wrong[0]:g}, which is no country")
+    numbers = np.arange(1, len(countries) + 1)
     if "wave" in columns:  # Earlier waves of the time series have other codes.
         kept = ~(table[columns["wave"]] < 5)  # An empty cell stays, to be reported.
-        table = {column: values[kept] for column, values in table.items()}
+        table, numbers = {column: values[kept] for column, values in table.items()}, numbers[kept]
     known = {trait: table[column].astype(float) for trait, column in columns.items()}
     known.setdefault("wave", np.full(len(known["country"]), layout.wave))
-    answers, invalid = {}, Counter[str]()
+    answers = {item: _places(table[c], item, layout.codes(item)) for item, c in items.items()}
+    is_invalid = {
+        columns[trait]: (known[trait] >= 0) & ~np.isin(known[trait], _TRAIT_CODES[trait])
+        for trait in _TRAIT_CODES
+        if trait in known
+    }
+    if "education" in traits:
+        known["education"], of_education = _education(path, layout, table, known["wave"])
+        is_invalid |= of_education
+    rows = {items[item]: np.flatnonzero(places == _INVALID) for item, places in answers.items()}
+    rows |= {column: np.flatnonzero(mask) for column, mask in is_invalid.items()}
+    suspects = {column: Invalid(table[column], at) for column, at in rows.items() if at.size}
+    if suspects:
+        _refuse_shifts(path, layout, suspects, known, numbers)
+    invalid = Counter[str]()
     for item, column in items.items():
-        values = table[column]
-        answers[item] = places = _places(values, item, layout.codes(item))
-        if (wrong := values[places == _INVALID]).size:
+        if (at := rows[column]).size:
             if not skip_invalid:
                 raise UserError(
-                    f"{path} ({layout.name}): {column} holds the code {wrong[0]:g}, but {item} "
-                    f"has only {', '.join(map(str, sorted(layout.codes(item))))}. Check the "
-                    "edition, or add --skip_invalid to count such codes as no answer."
+                    f"{path} ({layout.name}): {column} holds the code {table[column][at[0]]:g} in "
+                    f"{at.size} of {len(numbers)} rows, but {item} has only "
+                    f"{', '.join(map(str, sorted(layout.codes(item))))}. Check the edition, or add "
+                    "--skip_invalid to count such stray codes as no answer."
                 )
-            invalid[item], places[places == _INVALID] = wrong.size, NO_ANSWER
+            invalid[item], answers[item][at] = at.size, NO_ANSWER
     return Respondents(path, layout, known, answers, invalid)
+
+
+def _education(
+    path: Path, layout: Layout, table: Mapping[str, NDArray[Any]], waves: Floats
+) -> tuple[Floats, dict[str, NDArray[np.bool_]]]:
+    """Return each respondent's place in LEVELS, and where each column has an invalid code."""
+    places, invalid = np.full(len(waves), np.nan), dict[str, NDArray[np.bool_]]()
+    for wave, education in layout.education.items():
+        if not (in_wave := waves == wave).any():
+            continue
+        if (values := table.get(column := education.column)) is None:
+            raise _no_column(path, layout, column, "education")
+        for code, level in education.levels.items():
+            places[in_wave & (values == code)] = LEVELS.index(level)
+        invalid[column] = invalid.get(column, False) | in_wave & (values >= 0) & np.isnan(places)
+    return places, invalid
+
+
+def _refuse_shifts(
+    path: Path,
+    layout: Layout,
+    suspects: Mapping[str, Invalid],
+    traits: Mapping[str, Floats],
+    numbers: NDArray[Any],
+) -> None:
+    """Refuse invalid codes that are too many to skip: the valid ones beside them are wrong too."""
+    _, samples = np.unique(traits["country"] * 100 + traits["wave"], return_inverse=True)
+    found = {name: much_invalid(column, samples) for name, column in suspects.items()}
+    if names := [name for name, rows in found.items() if rows.size]:
+        first = found[names[0]][0]
+        raise _misread(
+            path,
+            layout,
+            f"{', '.join(names[:5])}{f' and {len(names) - 5} more' if names[5:] else ''} "
+            f"{'hold' if names[1:] else 'holds'} too many invalid codes to be slips, such as "
+            f"{suspects[names[0]].values[first]:g} for respondent {numbers[first]}",
+            "" if names[1:] else f" If only {names[0]} is coded another way, remove that column.",
+        )
+    if shifted := shifted_row(suspects):
+        raise UserError(
+            f"{path} ({layout.name}): respondent {numbers[shifted[0]]} has invalid codes in "
+            f"{', '.join(shifted[1][:5])}, so that row's cells are probably shifted. {SHIFT_REMEDY}"
+        )
+
+
+def _misread(path: Path, layout: Layout, finding: str, last_resort: str = "") -> UserError:
+    wave = " Check --wave too." if layout.wave in (5, 6) else ""
+    return UserError(
+        f"{path} ({layout.name}): {finding}. Its columns are probably shifted against the header, "
+        f"or it is another wave or edition. {SHIFT_REMEDY}{wave}{last_resort}"
+    )
+
+
+def _no_column(path: Path, layout: Layout, column: str, trait: str) -> UserError:
+    return UserError(
+        f"{path} ({layout.name}) has no column {column} for the {trait}. Give the whole download."
+    )
 
 
 def _places(values: NDArray[Any], item: str, codes: Mapping[int, int]) -> NDArray[np.int8]:

@@ -1,0 +1,71 @@
+"""Telling a few stray codes from a file whose columns do not hold what their names say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MOST_INVALID = 0.05
+_FEWEST_TO_JUDGE = 5
+_RUN, _INVALID_IN_RUN = 100, 20
+_INVALID_IN_ROW = 3
+_BIRTH_YEAR = {"wave 7": "Q261", "wave 6": "V241", "wave 5": "V236", "time series": "X002"}
+
+
+@dataclass(frozen=True)
+class Invalid:
+    """A column that has invalid codes, and the rows that hold them, in order."""
+
+    values: NDArray[Any]
+    rows: NDArray[np.intp]
+
+
+def birth_year_columns(layout: str, columns: Sequence[str]) -> list[str]:
+    """Name the year of birth's column and then the two on each side of it, or none."""
+    if columns.count(name := _BIRTH_YEAR[layout]) != 1:
+        return []
+    near = columns[max(columns.index(name) - 2, 0) : columns.index(name) + 3]
+    return [name, *(n for n in near if n and n != name and columns.count(n) == 1)]
+
+
+def moved_birth_years(own: NDArray[Any], *near: NDArray[Any]) -> NDArray[np.intp]:
+    """Return the rows whose year of birth has slid into a column near its own.
+
+    It follows the questions and is unlike any code, so it shows even a shift to valid codes.
+    """
+    has_year = np.any([(values >= 1880) & (values <= 2020) for values in near], axis=0)
+    return np.flatnonzero(has_year & (own >= 0) & (own < 1000))
+
+
+def much_invalid(column: Invalid, samples: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return the invalid rows of a sample, or of a run of rows, that has too many to be slips.
+
+    `samples` numbers each row's wave and country, as one bad country is lost in a pooled file.
+    """
+    rows, size = column.rows, samples.max() + 1
+    invalid = np.bincount(samples[rows], minlength=size)
+    answers = np.bincount(samples[column.values >= 0], minlength=size)
+    too_many = (invalid >= _FEWEST_TO_JUDGE) & (invalid > _MOST_INVALID * answers)
+    too_many |= (invalid > 1) & (2 * invalid > answers)
+    if too_many.any():
+        return rows[samples[rows] == too_many.argmax()]
+    ends = rows[_INVALID_IN_RUN - 1 :]
+    starts = np.flatnonzero(ends - rows[: len(ends)] < _RUN)
+    return rows[starts[0] : starts[0] + _INVALID_IN_RUN] if starts.size else rows[:0]
+
+
+def shifted_row(columns: Mapping[str, Invalid]) -> tuple[int, list[str]] | None:
+    """Find a row with several invalid codes, and their columns. One repeated code is no shift."""
+    if not columns:
+        return None
+    rows = np.concatenate([column.rows for column in columns.values()])
+    codes = np.concatenate([column.values[column.rows] for column in columns.values()])
+    one_code = np.zeros(rows.max() + 1, codes.dtype)
+    one_code[rows] = codes
+    differ = np.bincount(rows, codes != one_code[rows]) > 0
+    if not (shifted := differ & (np.bincount(rows) >= _INVALID_IN_ROW)).any():
+        return None
+    row = int(shifted.argmax())
+    return row, [name for name, column in columns.items() if row in column.rows]
