@@ -182,6 +182,7 @@ def test_a_list_with_a_stray_tab_or_a_columns_name_in_a_sentence_stays_a_list(tm
     [
         ("番号\t文\n1\t節分に豆をまく。\n", "laid out as a table. Add one, or give --column"),
         ("My list\n\ntext\nOne.\n", "line 3: 'text' may be a header or a sentence"),
+        ("Sentences\nOne.\n", "starts with the title 'Sentences'"),
         ("text\tquestion\na\tb\n", "Which column"),
     ],
 )

@@ -155,6 +155,7 @@ def test_files_as_users_save_them(tmp_path, text, encoding):
         ("S003,S002VS,A001\n392,4,1\n", {}, "No respondent of waves 5 to 7"),
         ("B_COUNTRY,Q1\n392,1\n", {"weighted": True}, "no column W_WEIGHT"),
         ("B_COUNTRY,W_WEIGHT,Q1\n392,-4,1\n", {"weighted": True}, "have no weight"),
+        ("B_COUNTRY,W_WEIGHT,Q1\n392,n/a,1\n", {"weighted": True}, "W_WEIGHT holds more.*n/a"),
         (CLEAN, {"by": ["income"]}, "Cannot select by income"),
         (CLEAN, {"where": [("age", "young")]}, "such as 18-29"),
         ("a,b\n1,2\n", {}, "B_COUNTRY or S003 or V2"),

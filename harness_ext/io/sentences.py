@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness_ext.errors import UserError, suggest
 from harness_ext.io.files import read_text
-from harness_ext.io.tables import OPENS_AS_JSON, Row, locate_header, parse_table
+from harness_ext.io.tables import OPENS_AS_JSON, Row, column_name, locate_header, parse_table
 
 TEXT_COLUMNS = ("text", "sentence", "statement", "question")
 
@@ -35,6 +35,8 @@ def read_list(path: Path, remedy: str) -> list[Row]:
         is_table = len(cells) == 1 or separator == "\t" or most_lines_hold(separator)
     if is_table:
         return parse_table(text, path, *layouts, remedy=f"It is laid out as a table. {remedy}")
+    if column_name(first := lines[min(lines)]) in {f"{name}s" for name in TEXT_COLUMNS}:
+        raise UserError(f"{path} starts with the title {first.strip()!r}. Remove that line.")
     stripped = ((number, line.strip()) for number, line in lines.items())
     return [Row({"text": line}, path, number, (["text"], [line])) for number, line in stripped]
 

@@ -49,7 +49,7 @@ class Download:
             head = file.read(_BLOCK).decode("utf-8-sig", "replace")
             file.seek(max(plain.stat().st_size - _BLOCK, 0))
             tail = file.read().decode(errors="replace")
-        header_line, self._separator, header = find_header(path, head, HEADERS, _name)
+        header_line, self._separator, header = find_header(path, head, HEADERS, _name, _GET_CSV)
         self.columns = list(map(_name, header))
         while not self.columns[-1]:
             self.columns.pop()
@@ -110,6 +110,8 @@ class Download:
                     "Download the CSV with numeric codes, not the text edition."
                 ) from None
             problem = str(error).partition("\n")[0][:200]
+            if problem.endswith("of type double"):
+                problem = f"{' or '.join(decimals)} holds more than plain numbers ({problem})"
             raise UserError(f"Cannot read {self.path}: {problem}. Check the file.") from None
         # Through a tensor, because an array's own `to_numpy` imports pandas.
         batches = {n: pa.record_batch([c.combine_chunks()], [n]) for n, c in columns.items()}
