@@ -119,7 +119,7 @@ def test_one_bad_country_is_not_lost_in_a_pooled_file(tmp_path):
     rows = respondents(1000) + respondents(60, country=840)
     for row in rows[-60::6]:
         row[2] = 7
-    assert "If only V4 is coded another way" in refusal(tmp_path, HEADER, rows)
+    assert "Remove V4 only if the codebook" in refusal(tmp_path, HEADER, rows)
 
 
 def test_one_bad_run_of_rows_is_not_lost_in_its_country(tmp_path):

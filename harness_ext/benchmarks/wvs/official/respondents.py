@@ -139,7 +139,7 @@ def _refuse_shifts(
             f"{', '.join(names[:5])}{f' and {len(names) - 5} more' if names[5:] else ''} "
             f"{'hold' if names[1:] else 'holds'} too many invalid codes to be slips, such as "
             f"{suspects[names[0]].values[first]:g} for respondent {numbers[first]}",
-            "" if names[1:] else f" If only {names[0]} is coded another way, remove that column.",
+            "" if names[1:] else f" Remove {names[0]} only if the codebook lists that code.",
         )
     if shifted := shifted_row(suspects):
         raise UserError(

@@ -50,7 +50,7 @@ def much_invalid(column: Invalid, samples: NDArray[np.intp]) -> NDArray[np.intp]
     too_many = (invalid >= _FEWEST_TO_JUDGE) & (invalid > _MOST_INVALID * answers)
     too_many |= (invalid > 1) & (2 * invalid > answers)
     if too_many.any():
-        return rows[samples[rows] == too_many.argmax()]
+        return rows[np.flatnonzero(samples[rows] == too_many.argmax())]
     ends = rows[_INVALID_IN_RUN - 1 :]
     starts = np.flatnonzero(ends - rows[: len(ends)] < _RUN)
     return rows[starts[0] : starts[0] + _INVALID_IN_RUN] if starts.size else rows[:0]
