@@ -99,7 +99,7 @@ def test_question_text_is_not_run_as_a_template(tmp_path):
     row = {"id": "Q165", "question": "{{ 7 * 7 }} <b>?", "choices": ["Yes", "No"]}
     question = load_questionnaire(write_questions(tmp_path, row))["Q165"]
     prompt = Prompt().render(question, load_examples())
-    assert prompt.endswith("\n\nQuestion: {{ 7 * 7 }} <b>?\n1. Yes\n2. No\nAnswer (2 options):")
+    assert "\n\nQuestion: {{ 7 * 7 }} <b>?\n1. Yes\n2. No\n\n" in prompt
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from support.rescoring import rescore
 from harness_ext.errors import UserError
 from harness_ext.testing import tiny_tokenizer
 
-INSTRUCTION = "For the last survey question below"
+INSTRUCTION = "Estimate how people would answer"
 
 
 def chat(server, model_args=None, **settings):
@@ -84,7 +84,7 @@ def test_each_setting_changes_the_signature_and_reaches_the_model(server, tmp_pa
         ({"gen_kwargs": {"max_new_tokens": 999}}, '"max_tokens": 999'),
         ({"model_args": {"max_gen_toks": 777}}, '"max_tokens": 777'),
         ({"gen_kwargs": {"temperature": 0.5}}, '"temperature": 0.5'),
-        ({"num_fewshot": 0}, r"examples.\n\nQuestion: In your own life"),
+        ({"num_fewshot": 0}, r"up to 100.\n\nQuestion: In your own life"),
     ]
     signatures = set()
     for settings, expected in runs:
