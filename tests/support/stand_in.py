@@ -24,7 +24,7 @@ def reply(body, quality=0.7, suffix=""):
             ratings[target] += is_specific * quality / 2
         return json.dumps(ratings)
     if '%"}' in prompt:
-        keys = [line.partition(". ")[0] for line in prompt.rsplit("\n\n", 1)[1].splitlines()[1:-1]]
+        keys = re.findall(r"(?m)^\d+", re.findall(r"(?m)(?:^\d.*\n)+", prompt)[-1])
         shares = rng.dirichlet([0.3 + 20 * quality**2] * len(keys))
         return json.dumps(dict(zip(keys, (100 * shares).round(1), strict=True))) + suffix
     japanese = rng.random() < quality

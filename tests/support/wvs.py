@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 import numpy as np
 from scipy.stats import wasserstein_distance
@@ -13,16 +14,9 @@ def prompt_of(body):
     return body["messages"][-1]["content"]
 
 
-def last_question(body):
-    """Its line, and a line for each option."""
-    blocks = [block.splitlines() for block in prompt_of(body).split("\n\n")]
-    *_, lines = (lines for lines in blocks if any(line.startswith("1. ") for line in lines))
-    return lines[:1] + [line for line in lines[1:] if line[0].isdigit()]
-
-
 def options_of(body):
     """The last question's keys and labels."""
-    lines = last_question(body)[1:]
+    lines = re.findall(r"(?:^\d.*\n)+", prompt_of(body), re.MULTILINE)[-1].splitlines()
     return [(line.partition(". ")[0], line.partition(". ")[2] or line) for line in lines]
 
 
