@@ -28,13 +28,18 @@ if TYPE_CHECKING:
     from harness_ext.modifiers.contract import Fitter as Fitter
     from harness_ext.modifiers.contract import LanguageModifier as LanguageModifier
     from harness_ext.modifiers.contract import Modifier as Modifier
+    from harness_ext.modifiers.edits import AblateDirection as AblateDirection
     from harness_ext.modifiers.edits import AddUnits as AddUnits
     from harness_ext.modifiers.edits import BiasLogits as BiasLogits
+    from harness_ext.modifiers.edits import ClampDirection as ClampDirection
     from harness_ext.modifiers.edits import ConstrainJson as ConstrainJson
     from harness_ext.modifiers.edits import ConstrainRegex as ConstrainRegex
     from harness_ext.modifiers.edits import Edit as Edit
     from harness_ext.modifiers.edits import EditModule as EditModule
+    from harness_ext.modifiers.edits import LowRankEdit as LowRankEdit
     from harness_ext.modifiers.edits import MaskLogits as MaskLogits
+    from harness_ext.modifiers.edits import Positions as Positions
+    from harness_ext.modifiers.edits import ProcessLogits as ProcessLogits
     from harness_ext.modifiers.edits import Request as Request
     from harness_ext.modifiers.edits import RewriteRequest as RewriteRequest
     from harness_ext.modifiers.edits import ScaleUnits as ScaleUnits
@@ -70,8 +75,9 @@ _EXPORTS = {
     "workflows.fit.capture": "Activations",
     "modifiers.contract": "Context FittedModifier Fitter LanguageModifier Modifier",
     "workflows.fit.corpus": "load_corpus",
-    "modifiers.edits": "AddUnits BiasLogits ConstrainJson ConstrainRegex Edit EditModule "
-    "MaskLogits Request RewriteRequest ScaleUnits SetUnits",
+    "modifiers.edits": "AblateDirection AddUnits BiasLogits ClampDirection ConstrainJson "
+    "ConstrainRegex Edit EditModule LowRankEdit MaskLogits Positions ProcessLogits Request "
+    "RewriteRequest ScaleUnits SetUnits",
     "workflows.fit.run": "FitRun fit",
     "modifiers.registry": "load_modifier",
     "modifiers.sites": "Site",

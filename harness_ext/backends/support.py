@@ -3,24 +3,20 @@
 from collections.abc import Iterable
 
 from harness_ext.modifiers.edits import (
-    AddUnits,
-    BiasLogits,
+    CONSTRAINTS,
+    LOGIT_EDITS,
+    SITE_EDITS,
     ConstrainJson,
-    ConstrainRegex,
     Edit,
     EditModule,
-    MaskLogits,
+    ProcessLogits,
     RewriteRequest,
-    ScaleUnits,
-    SetUnits,
 )
 
-IN_MODEL: frozenset[type[Edit]] = frozenset(
-    {SetUnits, AddUnits, ScaleUnits, BiasLogits, MaskLogits, EditModule}
-)
+IN_MODEL: frozenset[type[Edit]] = frozenset({*SITE_EDITS, *LOGIT_EDITS, EditModule})
 SUPPORTED: dict[str, frozenset[type[Edit]]] = {
-    "hf": IN_MODEL | {ConstrainJson, ConstrainRegex, RewriteRequest},
-    "vllm": IN_MODEL - {EditModule} | {ConstrainJson, ConstrainRegex, RewriteRequest},
+    "hf": IN_MODEL | {*CONSTRAINTS, RewriteRequest},
+    "vllm": IN_MODEL - {EditModule, ProcessLogits} | {*CONSTRAINTS, RewriteRequest},
     "openai": frozenset({ConstrainJson, RewriteRequest}),
     "other": frozenset({RewriteRequest}),
 }

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from harness_ext.core.statistics import Floats
 from harness_ext.errors import UserError
 from harness_ext.modifiers.sites import ModelInfo, Site
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
+
+Positions = Literal["all", "prompt", "reply"]
 
 
 class Edit:
@@ -32,18 +35,43 @@ class Edit:
 
 
 @dataclass(frozen=True, eq=False)
-class UnitEdit(Edit):
-    """An edit to a site's units, at every position of the prompt and the reply."""
+class SiteEdit(Edit):
+    """An edit to the vector that the model computes at a site, for each token in its scope."""
 
     site: Site
+    _: KW_ONLY
+    positions: Positions = "all"
+    """`reply` is the prompt's last token and all after it; `prompt` is all before."""
+    skip_first: bool = False
+    """Leave the sequence's first token alone, padding aside."""
+    keep_norm: bool = False
+    """Rescale the site's whole vector to the length that it had before this edit."""
+
+    @property
+    def is_scoped(self) -> bool:
+        """Whether it leaves some tokens alone."""
+        return self.positions != "all" or bool(self.skip_first)
+
+    def check(self, model: ModelInfo) -> None:
+        if not isinstance(self.site, Site):
+            raise UserError(
+                f"{self.site!r} is no Site. Use Site.linear, .mlp, .heads or .residual."
+            )
+        if self.positions not in get_args(Positions):
+            raise UserError(f"`positions` is {self.positions!r}. Use all, prompt or reply.")
+
+
+@dataclass(frozen=True, eq=False)
+class UnitEdit(SiteEdit):
+    """An edit to each of a site's units alone."""
+
     values: ArrayLike
     """One number, or one for each unit."""
     units: ArrayLike | None = None
     """The units' indices; by default all of them."""
 
     def check(self, model: ModelInfo) -> None:
-        if not isinstance(self.site, Site):
-            raise UserError(f"{self.site!r} is no Site. Use Site.linear, .mlp or .residual.")
+        super().check(model)
         _check(f"units of {self.site}", self.units, model.width(self.site), self.values)
 
 
@@ -57,6 +85,85 @@ class AddUnits(UnitEdit):
 
 class ScaleUnits(UnitEdit):
     """Multiply units by `values`."""
+
+
+class SubspaceEdit(SiteEdit):
+    """An edit that reads along some directions and writes along others."""
+
+    def factors(self) -> tuple[Floats, Floats, Floats]:
+        """Return `write`, `read` and `offset` of the equal `LowRankEdit`, one row for each rank."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class LowRankEdit(SubspaceEdit):
+    """Turn h into `h + (h @ read.T + offset) @ write`, as LEACE and LoReFT do."""
+
+    write: ArrayLike
+    """Of shape (rank, width)."""
+    read: ArrayLike
+    """Of shape (rank, width)."""
+    offset: ArrayLike = 0
+    """One number, or one for each rank."""
+
+    def factors(self) -> tuple[Floats, Floats, Floats]:
+        write, read, offset = (np.asarray(a, float) for a in (self.write, self.read, self.offset))
+        return write, read, np.broadcast_to(offset, len(write))
+
+    def check(self, model: ModelInfo) -> None:
+        super().check(model)
+        shape = (max([*np.shape(self.write)[:1], 1]), model.width(self.site))
+        _check_numbers(f"`write` at {self.site}", self.write, shape)
+        _check_numbers(f"`read` at {self.site}", self.read, shape)
+        _check_numbers(f"`offset` at {self.site}", self.offset, (), shape[:1])
+
+
+@dataclass(frozen=True, eq=False)
+class DirectionEdit(SubspaceEdit):
+    """An edit along one direction."""
+
+    direction: ArrayLike
+    """One number for each unit. Its length does not matter."""
+
+    @property
+    def unit_vector(self) -> Floats:
+        """Return the direction at length 1, as a matrix of one row."""
+        direction = np.asarray(self.direction, float)[None]
+        return direction / float(np.linalg.norm(direction))
+
+    def check(self, model: ModelInfo) -> None:
+        super().check(model)
+        _check_numbers(f"`direction` at {self.site}", self.direction, (model.width(self.site),))
+        if not np.any(self.direction):
+            raise UserError(f"The `direction` at {self.site} is all zeros. Give another.")
+
+
+@dataclass(frozen=True, eq=False)
+class AblateDirection(DirectionEdit):
+    """Take away `strength` times the part of the vector that lies along `direction`."""
+
+    strength: float = 1
+
+    def factors(self) -> tuple[Floats, Floats, Floats]:
+        return -self.strength * self.unit_vector, self.unit_vector, np.zeros(1)
+
+    def check(self, model: ModelInfo) -> None:
+        super().check(model)
+        _check_numbers(f"`strength` at {self.site}", self.strength, ())
+
+
+@dataclass(frozen=True, eq=False)
+class ClampDirection(DirectionEdit):
+    """Force the vector's projection on `direction`, taken at length 1, to `value`."""
+
+    value: float
+
+    def factors(self) -> tuple[Floats, Floats, Floats]:
+        return self.unit_vector, -self.unit_vector, np.full(1, self.value, float)
+
+    def check(self, model: ModelInfo) -> None:
+        super().check(model)
+        _check_numbers(f"`value` at {self.site}", self.value, ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +187,26 @@ class MaskLogits(Edit):
         _check("tokens", self.tokens, model.vocab_size)
         if np.size(self.tokens) == model.vocab_size:
             raise UserError("It masks every token, so no reply is possible. Leave some.")
+
+
+@dataclass(frozen=True)
+class ProcessLogits(Edit):
+    """Replace the logits for each token of a reply, in generation and in likelihoods."""
+
+    process: Callable[[Sequence[int], Sequence[int], "Tensor"], "Tensor"]
+    """Takes one row's prompt, its reply so far and its logits, and depends on nothing else."""
+
+    def guarded(self, modifier: str) -> Self:
+        def process(prompt: Sequence[int], reply: Sequence[int], logits: "Tensor") -> "Tensor":
+            result = self.process(prompt, reply, logits)
+            if not isinstance(result, type(logits)) or result.shape != logits.shape:
+                raise UserError(
+                    f"{modifier}: `process` returned {getattr(result, 'shape', result)!s:.60}. "
+                    "Return a tensor of the shape of the logits that it was given."
+                )
+            return result
+
+        return replace(self, process=process)
 
 
 @dataclass(frozen=True)
@@ -148,12 +275,26 @@ class EditModule(Edit):
         return replace(self, attach=attach)
 
 
+SITE_EDITS = (SetUnits, AddUnits, ScaleUnits, LowRankEdit, AblateDirection, ClampDirection)
+LOGIT_EDITS = (BiasLogits, MaskLogits, ProcessLogits)
+CONSTRAINTS = (ConstrainJson, ConstrainRegex)
+_KNOWN = (*SITE_EDITS, *LOGIT_EDITS, *CONSTRAINTS, RewriteRequest, EditModule)
+
+
 def require_known(kind: type, subject: str) -> None:
     """Refuse a class that is not one of the edits above."""
-    kinds = *UnitEdit.__subclasses__(), *Edit.__subclasses__()
-    if kind not in (known := [k for k in kinds if k.__module__ == __name__ and k is not UnitEdit]):
-        names = ", ".join(k.__name__ for k in known)
+    if kind not in _KNOWN:
+        names = ", ".join(known.__name__ for known in _KNOWN)
         raise UserError(f"{subject} {kind.__name__}, which no backend applies. Use {names}.")
+
+
+def _check_numbers(what: str, values: ArrayLike, *shapes: tuple[int, ...]) -> None:
+    array = np.asarray(values)
+    if array.shape not in shapes:
+        wanted = " or ".join(f"of shape {shape}" if shape else "one number" for shape in shapes)
+        raise UserError(f"The {what} has the shape {array.shape}. It must be {wanted}.")
+    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        raise UserError(f"The {what} must hold finite numbers only.")
 
 
 def _check(what: str, indices: ArrayLike | None, size: int, values: ArrayLike = 0) -> None:

@@ -1,12 +1,12 @@
 """Places in a model that an edit can name, whatever backend runs the model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from harness_ext.errors import UserError, suggest
 
-SiteKind = Literal["linear", "mlp", "residual"]
+SiteKind = Literal["linear", "mlp", "heads", "residual"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,11 @@ class Site:
     def mlp(cls, layer: int) -> Self:
         """Name the output of the activation function in a layer's MLP. Layers count from 0."""
         return cls(f"mlp:{layer}")
+
+    @classmethod
+    def heads(cls, layer: int) -> Self:
+        """Name the outputs of a layer's attention heads, side by side, before their projection."""
+        return cls(f"heads:{layer}")
 
     @classmethod
     def residual(cls, layer: int) -> Self:
@@ -52,6 +57,8 @@ class ModelInfo:
     tokenizer: Any = None
     unresized_sample: tuple[float, ...] = ()
     """`weight_sample` as it was before lm-eval resized the embeddings for an adapter."""
+    heads: Mapping[Site, int] = field(default_factory=dict)
+    """The number of attention heads at each `heads` site."""
 
     @property
     def layers(self) -> int:
@@ -65,3 +72,10 @@ class ModelInfo:
             hint = suggest(site.name, [s.name for s in self.widths if s.kind == site.kind])
             raise UserError(f"The model never computes {site}, so it cannot be edited. {hint}")
         return self.widths[site]
+
+    def head_units(self, layer: int, head: int) -> range:
+        """Return the units of `Site.heads(layer)` that are one head's. Heads count from 0."""
+        width, count = self.width(site := Site.heads(layer)), self.heads[site]
+        if not 0 <= head < count:
+            raise UserError(f"Layer {layer} has no head {head}. Choose from 0 to {count - 1}.")
+        return range(head * width // count, (head + 1) * width // count)
