@@ -5,6 +5,7 @@ Every interpreter start imports this file, so each name loads only when it is fi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from harness_ext.backends.hf.constraints import token_bytes as token_bytes
     from harness_ext.backends.hf.edits import modify as modify
     from harness_ext.core.benchmark import Analysis as Analysis
     from harness_ext.core.benchmark import Benchmark as Benchmark
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from harness_ext.text.languages import scripts_of as scripts_of
     from harness_ext.text.pairs import find_pairs as find_pairs
     from harness_ext.workflows.fit.capture import Activations as Activations
+    from harness_ext.workflows.fit.corpus import Corpus as Corpus
     from harness_ext.workflows.fit.corpus import load_corpus as load_corpus
     from harness_ext.workflows.fit.run import FitRun as FitRun
     from harness_ext.workflows.fit.run import fit as fit
@@ -66,6 +68,7 @@ _EXPORTS = {
     "io.tables": "read_table",
     "text.pairs": "find_pairs",
     "backends.hf.edits": "modify",
+    "backends.hf.constraints": "token_bytes",
     "errors": "UserError",
     "io.files": "read_text",
     "harness.model": "ExtLM",
@@ -74,7 +77,7 @@ _EXPORTS = {
     "modifiers.artefacts": "Artefact",
     "workflows.fit.capture": "Activations",
     "modifiers.contract": "Context FittedModifier Fitter LanguageModifier Modifier",
-    "workflows.fit.corpus": "load_corpus",
+    "workflows.fit.corpus": "Corpus load_corpus",
     "modifiers.edits": "AblateDirection AddUnits BiasLogits ClampDirection ConstrainJson "
     "ConstrainRegex Edit EditModule LowRankEdit MaskLogits Positions ProcessLogits Request "
     "RewriteRequest ScaleUnits SetUnits",

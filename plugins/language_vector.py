@@ -1,8 +1,8 @@
 """Steering with a difference of mean residual streams between languages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,8 @@ from harness_ext import (
 if TYPE_CHECKING:
     from harness_ext import FitRun
 
+_Scorer = Callable[[Sequence[AddUnits]], float]
+
 _DEPTHS = (0.25, 0.5, 0.75, 0.9)
 _STRENGTHS = (0.25, 0.5, 1.0, 2.0)
 _SEARCH_STRENGTH = 1.0
@@ -49,17 +51,38 @@ class LanguageVector(FittedModifier):
     name = "language_vector"
     edit_types = (AddUnits,)
 
-    layer: NonNegativeInt | None = None
-    """The layer to add it after. By default, the one that the fit chose for the language."""
+    layer: NonNegativeInt | Literal["all"] | None = None
+    """The layer to add it after, by default the fit's choice; or all, for ReCoVeR's form."""
     strength: float | None = None
     """What to multiply it by. By default, what the fit chose for the language."""
 
     def edits(self, context: Context) -> list[AddUnits]:
         fitted = self.arrays(context)
+        if self.layer == "all":
+            chosen = fitted.get("all_layers_strength", _all_layers_scale(fitted["vectors"]))
+            strength = float(np.squeeze(chosen)) if self.strength is None else self.strength
+            return _at_all_layers(fitted["vectors"], strength)
         layer = int(fitted["layer"].item()) if self.layer is None else self.layer
         strength = float(fitted["strength"].item()) if self.strength is None else self.strength
         context.model.width(Site.residual(layer))
         return [AddUnits(Site.residual(layer), strength * fitted["vectors"][layer])]
+
+
+def _at_all_layers(vectors: NDArray[np.float32], strength: float) -> list[AddUnits]:
+    """Return ReCoVeR's edits (Sterz et al. 2025), which add unit vectors and keep the norm."""
+    return [
+        AddUnits(Site.residual(layer), strength * vector / length, skip_first=True, keep_norm=True)
+        for layer, vector in enumerate(vectors)
+        if (length := np.linalg.norm(vector))
+    ]
+
+
+def _all_layers_scale(vectors: NDArray[np.float32]) -> float:
+    """Return the strength at which the layers together add a vector of the usual length.
+
+    No constant would do, as the length of the residual stream differs widely between models.
+    """
+    return float(np.median(np.linalg.norm(vectors, axis=1))) / len(vectors)
 
 
 class VectorFitter(Fitter):
@@ -81,13 +104,19 @@ class VectorFitter(Fitter):
                 raise UserError(f"{language} has only {len(texts)} texts. Lower held_out.")
         arrays: dict[str, NDArray[Any]] = {}
         for language, vectors in tqdm(self._vectors(run).items(), "Choosing layer and strength"):
-            trials = self._search(run, language, vectors)
+            score_of = self._scorer(run, language)
+            trials = _single_layer_trials(score_of, vectors)
             layer, strength = _best(trials)
+            all_layers = _all_layers_trials(score_of, vectors)
             arrays |= {
                 f"{language}/vectors": vectors,
                 f"{language}/layer": np.array([layer]),
                 f"{language}/strength": np.array([strength]),
                 f"{language}/trials": np.array([(*key, score) for key, score in trials.items()]),
+                f"{language}/all_layers_strength": np.array(
+                    [max(all_layers, key=all_layers.__getitem__)]
+                ),
+                f"{language}/all_layers_trials": np.array(list(all_layers.items())),
             }
         return arrays
 
@@ -106,25 +135,35 @@ class VectorFitter(Fitter):
             vectors[language] = (mean - np.mean(away_from, axis=0)).astype(np.float32)
         return vectors
 
-    def _search(
-        self, run: "FitRun", language: str, vectors: NDArray[np.float32]
-    ) -> dict[tuple[int, float], float]:
-        """Return the score of each layer and strength tried: layers first, then strengths."""
+    def _scorer(self, run: "FitRun", language: str) -> _Scorer:
+        """Return a function that scores edits by the replies to the held-out prompts."""
         name = language_name(language)
         prompts = [f"{question} Use {name} for your answer." for question in _QUESTIONS] + [
             f"Comment on this text, writing in {name}.\n\n{text[:200]}"
             for text in run.corpus.texts[language][-self.held_out :]
         ]
+        return lambda edits: reply_score(run.generate(prompts, edits, self.new_tokens), language)
 
-        @cache
-        def trial(layer: int, strength: float) -> float:
-            edit = AddUnits(Site.residual(layer), strength * vectors[layer])
-            return reply_score(run.generate(prompts, [edit], self.new_tokens), language)
 
-        layers = sorted({int(depth * len(vectors)) for depth in _DEPTHS})
-        trials = {(layer, _SEARCH_STRENGTH): trial(layer, _SEARCH_STRENGTH) for layer in layers}
-        layer, _ = _best(trials)
-        return trials | {(layer, strength): trial(layer, strength) for strength in _STRENGTHS}
+def _single_layer_trials(
+    score_of: _Scorer, vectors: NDArray[np.float32]
+) -> dict[tuple[int, float], float]:
+    """Return the score of each layer and strength tried: layers first, then strengths."""
+
+    @cache
+    def trial(layer: int, strength: float) -> float:
+        return score_of([AddUnits(Site.residual(layer), strength * vectors[layer])])
+
+    layers = sorted({int(depth * len(vectors)) for depth in _DEPTHS})
+    trials = {(layer, _SEARCH_STRENGTH): trial(layer, _SEARCH_STRENGTH) for layer in layers}
+    layer, _ = _best(trials)
+    return trials | {(layer, strength): trial(layer, strength) for strength in _STRENGTHS}
+
+
+def _all_layers_trials(score_of: _Scorer, vectors: NDArray[np.float32]) -> dict[float, float]:
+    """Return the score of each strength tried at all layers, the weakest first, to win ties."""
+    strengths = [factor * _all_layers_scale(vectors) for factor in _STRENGTHS]
+    return {strength: score_of(_at_all_layers(vectors, strength)) for strength in strengths}
 
 
 def reply_score(replies: Sequence[str], language: str) -> float:

@@ -16,6 +16,48 @@ def test_folder_and_table_give_the_same_texts(tmp_path):
         load_corpus(tmp_path, ["en"])
 
 
+def test_labels_need_not_be_languages(tmp_path, caplog):
+    for name in ("JPN", "USA"):
+        (tmp_path / f"{name}.txt").write_text(f"In {name}.")
+    for column in ("label", "lang"):
+        (tmp_path / f"{column}.csv").write_text(f"{column},text\nJPN,In JPN.\nUSA,In USA.")
+    expected = {"JPN": ["In JPN."], "USA": ["In USA."]}
+    assert load_corpus(tmp_path / "label.csv", ["JPN", "USA"]).texts == expected
+    for path in (tmp_path, tmp_path / "lang.csv", tmp_path / "label.csv"):
+        assert load_corpus(path, kind="labels").texts == expected
+    assert not caplog.text
+    assert "ja" in load_corpus(tmp_path / "lang.csv").texts
+    assert "JPN is read as the language ja" in caplog.text
+    with pytest.raises(UserError, match="default corpus has no labels"):
+        load_corpus(kind="labels")
+
+
+def test_pairs_as_a_spreadsheet_saves_them(tmp_path):
+    text = "My pairs\n\nNegative; Positive ;Prompt\nNo.;Yes.;Is it?\n;;\nBad;Good;How?\n"
+    (tmp_path / "p.csv").write_text(text, "utf-8-sig")
+    for kind in ("pairs", "languages"):
+        corpus = load_corpus(tmp_path / "p.csv", kind=kind)
+        assert corpus.texts == {"positive": ["Yes.", "Good"], "negative": ["No.", "Bad"]}
+        assert corpus.prompts == ["Is it?", "How?"]
+    (tmp_path / "p.csv").write_text(text.replace("How?", "Why?"))
+    assert load_corpus(tmp_path / "p.csv").describe()["digest"] != corpus.describe()["digest"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lang,text\nen,a\nja,b", "columns positive, negative"),
+        ("positive,negative\na,b\nc,", "line 3: `negative` is empty"),
+        ("prompt,positive,negative\np,a,b\n,c,d", "line 3: `prompt` is empty"),
+        ("positive,negative\na,a", "one text twice"),
+    ],
+)
+def test_broken_pairs_are_refused(tmp_path, text, message):
+    (tmp_path / "p.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        load_corpus(tmp_path / "p.csv", kind="pairs")
+
+
 def test_default_corpus_is_half_paws_x_and_half_flores(hub):
     flores = [f"flores {n}" for n in range(997)]
     hub("mteb/flores/dev.parquet", {"jpn_Jpan": flores, "hin_Deva": flores})

@@ -1,6 +1,11 @@
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
+from support.harness import ext
 
 from harness_ext import FitRun, UserError, fit, load_corpus, load_modifier, modify
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
@@ -41,12 +46,46 @@ def test_the_vector_is_a_difference_of_means_without_the_held_out_texts(corpus_p
         check_modifier(load_modifier("language_vector", file=artefact.path, layer=9))
 
 
+@pytest.mark.parametrize("strength", [None, 2.5])
+def test_the_form_for_all_layers_equals_a_hook_after_recover(corpus_path, tmp_path, strength):
+    model, ids = tiny_model(), tiny_tokenizer()("How far is it?", return_tensors="pt").input_ids
+    artefact = fitted(model, corpus_path, tmp_path)
+    alpha = strength or artefact.arrays["ru/all_layers_strength"].item()
+
+    def recover(vector, module, inputs, hidden):
+        steered = hidden + alpha * vector / vector.norm()
+        steered[:, 0] = hidden[:, 0]
+        return steered * hidden.norm(dim=-1, keepdim=True) / steered.norm(dim=-1, keepdim=True)
+
+    with ExitStack() as hooks:
+        for layer, vector in zip(model.model.layers, artefact.arrays["ru/vectors"], strict=True):
+            hooks.enter_context(layer.register_forward_hook(partial(recover, torch.tensor(vector))))
+        expected = model(ids).logits
+    modifier = load_modifier("language_vector", file=artefact.path, layer="all", strength=strength)
+    with modify(model, modifier, language="ru"):
+        torch.testing.assert_close(model(ids).logits, expected, atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(model(ids).logits, expected, atol=1e-2)
+    check_modifier(modifier, model, language="ru")
+
+
+def test_a_released_artefact_has_a_strength_for_all_layers():
+    file = Path(__file__).parent / "released/0.2.0/language_vector.safetensors"
+    modifier = load_modifier("language_vector", file=file, layer="all", any_weights=True)
+    lengths = np.linalg.norm(modifier.artefact.arrays["ja/vectors"], axis=1)
+    edits = modifier.checked_edits(ext(tiny_model()).backend.model_info, "ja")
+    found = [np.linalg.norm(edit.values) for edit in edits]
+    assert found == pytest.approx([np.median(lengths) / 2] * 2)
+
+
 def test_the_fit_prefers_sound_text_to_on_target_loops(corpus_path, tmp_path, monkeypatch):
     vectors = fitted(tiny_model(), corpus_path, tmp_path).arrays["ru/vectors"]
+    scale = np.median(np.linalg.norm(vectors, axis=1)) / len(vectors)
 
     def replies(run, prompts, edits, new_tokens):
         layer = int(edits[0].site.name[-1])
         strength = edits[0].values[0] / vectors[layer][0]
+        if edits[0].keep_norm:
+            strength = np.linalg.norm(edits[0].values) / scale / 2
         if layer == 1 or strength < 0.4:
             return ["The weather is good today and we are in the park."] * 4
         if strength < 0.7:
@@ -56,3 +95,4 @@ def test_the_fit_prefers_sound_text_to_on_target_loops(corpus_path, tmp_path, mo
     monkeypatch.setattr(FitRun, "generate", replies)
     arrays = fitted(tiny_model(), corpus_path, tmp_path).arrays
     assert (arrays["ru/layer"], arrays["ru/strength"]) == (0, 0.5)
+    assert arrays["ru/all_layers_strength"] == pytest.approx(scale)

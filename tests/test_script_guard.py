@@ -2,9 +2,10 @@ import json
 
 import pytest
 import regex
+import torch
 from support.harness import ext, generations
 
-from harness_ext import UserError, load_modifier
+from harness_ext import UserError, load_modifier, modify
 from harness_ext.backends.hf.constraints import Grammars, token_bytes
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 
@@ -69,6 +70,48 @@ def test_the_guard_stacks_with_a_json_schema():
     modifiers = load_modifier("answer_format"), load_modifier("script_guard", language="ru")
     asked = generations(["a", "b", "c"], {"answer_schema": {"enum": ["no", "да", "yes"]}})
     assert set(map(json.loads, ext(tiny_model(), *modifiers).generate_until(asked))) == {"да"}
+
+
+@pytest.mark.parametrize("byte_fallback", [False, True])
+@pytest.mark.parametrize(
+    ("language", "lowered", "spared"),
+    [
+        ("ru", ["a", " the", "Мир ok", "日本", b"\xe6"], ["Мир", "7", " ", "。", b"\xd0", b"\x9c"]),
+        ("ja", ["a", "Мир", b"\xd0"], ["日本", "の", "。", "😀", b"\xe6", b"\xf0", "\n", "%"]),
+        ("es", ["Мир", "日本", "の", b"\xd0"], [" the", "niño", b"\xc3", "?"]),
+    ],
+)
+def test_the_soft_form_lowers_other_scripts_tokens(language, lowered, spared, byte_fallback):
+    tokenizer, model = tiny_tokenizer(byte_fallback), tiny_model(vocab_size=420)
+    tokenizer.add_tokens(["Мир", "Мир ok", "日本", "の", "。", "😀", "niño"])
+    vocabulary, ids = token_bytes(tokenizer, 420), torch.tensor([[5, 6]])
+    guard = load_modifier("script_guard", penalty=3, language=language)
+    plain = model(ids).logits[0, -1]
+    with modify(model, guard, tokenizer=tokenizer):
+        change = (model(ids).logits[0, -1] - plain).tolist()
+    for pieces, expected in [(lowered, -3), ([*spared, b""], 0)]:
+        for piece in pieces:
+            token = vocabulary.index(piece if isinstance(piece, bytes) else piece.encode())
+            assert change[token] == pytest.approx(expected, abs=1e-5), piece
+    assert change[tokenizer.eos_token_id] == 0
+
+
+def test_a_larger_penalty_leaves_fewer_latin_letters():
+    asked = generations([f"Question {n}" for n in range(8)], {"target_language": "ru"})
+    counts = []
+    for penalty in (0.01, 2, 50):
+        lm = ext(tiny_model(), load_modifier("script_guard", penalty=penalty))
+        counts.append(len(regex.findall("[a-zA-Z]", "".join(lm.generate_until(asked)))))
+    assert counts[0] > counts[1] > counts[2] == 0
+    check_modifier(load_modifier("script_guard", penalty=2))
+
+
+def test_the_soft_form_refuses_what_it_cannot_do():
+    for option in ("code", "latin_names"):
+        with pytest.raises(UserError, match="cannot spare"):
+            load_modifier("script_guard", penalty=2, **{option: True})
+    with pytest.raises(UserError, match="Name Unicode scripts"):
+        check_modifier(load_modifier("script_guard", penalty=2, scripts="Elvish"))
 
 
 def test_unknown_scripts_and_languages_are_refused():

@@ -30,12 +30,13 @@ def add_list(parser: argparse._ActionsContainer, flag: str, metavar: str, help: 
     parser.add_argument(flag, type=names, action="extend", default=[], metavar=metavar, help=help)
 
 
-def add_corpus(parser: argparse.ArgumentParser) -> None:
+def add_corpus(parser: argparse.ArgumentParser, other_columns: str = "") -> None:
+    others = f" (or {other_columns})" if other_columns else ""
     parser.add_argument(
         "--corpus",
         metavar="PATH",
-        help="a table with lang and text columns, or a folder with a text file per language "
-        "(default: PAWS-X and FLORES-200, downloaded)",
+        help=f"a table with lang and text columns{others}, or a folder with a text file per "
+        "language (default: PAWS-X and FLORES-200, downloaded)",
     )
 
 

@@ -19,8 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model_args", required=True, metavar="pretrained=M,...", help="as for lm_eval --model hf"
     )
-    add_corpus(parser)
-    add_list(parser, "--languages", "en,ja", "use only these languages of the corpus")
+    add_corpus(parser, "label and text, or positive and negative")
+    add_list(parser, "--languages", "en,ja", "use only these languages, or labels, of the corpus")
     add_pairs(parser, "--option", "NAME=VALUE", "set an option of the fit")
     parser.add_argument(
         "--batch_tokens",
@@ -40,7 +40,7 @@ def _fit(arguments: argparse.Namespace) -> None:
     from harness_ext.workflows.fit.corpus import load_corpus
 
     fitter = Registry(arguments.plugins).fitter(arguments.plugin, dict(arguments.option))
-    corpus = load_corpus(arguments.corpus, arguments.languages)
+    corpus = load_corpus(arguments.corpus, arguments.languages, fitter.corpus_kind)
 
     from harness_ext.harness.loading import load_hf
     from harness_ext.workflows.fit.run import fit
@@ -63,7 +63,12 @@ def _fit(arguments: argparse.Namespace) -> None:
         fields = record.model_dump(exclude={"widths", "weight_sample"})
         print(json.dumps({"file": str(artefact.path)} | fields))
     else:
-        print(f"Fitted {record.plugin} on {record.model} for {', '.join(record.languages)}.")
+        data = (
+            f"from {len(corpus.texts['positive'])} pairs"
+            if fitter.corpus_kind == "pairs"
+            else f"for {', '.join(record.languages)}"
+        )
+        print(f"Fitted {record.plugin} on {record.model} {data}.")
         if record.coverage:
             print(record.coverage)
         print(f"Use it with: modifiers={record.plugin},{record.plugin}.file={artefact.path}")

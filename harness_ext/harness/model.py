@@ -42,7 +42,8 @@ class ExtLM(LM):
     """Wraps `base`: a harness model's name, built with the other arguments, or such a model.
 
     `modifiers` is a list of `Modifier` objects, or names joined by `+` whose options are the
-    arguments called `NAME.option`. `plugins` names plugin files in the same way.
+    arguments called `NAME.option`, or `ALIAS.option` for one that is named as `NAME:ALIAS`.
+    `plugins` names plugin files in the same way.
     `reasoning_tokens` is what a model may spend on reasoning, on top of the answer's limit.
     `score_missing` lets lm-eval's own tasks take a missing reply for an empty one.
     """

@@ -22,7 +22,7 @@ class Stack:
     def __init__(self, modifiers: Sequence[Modifier], backend: GenericBackend) -> None:
         self.modifiers, self.backend = modifiers, backend
         self._follows_language = any(modifier.follows_task_language for modifier in modifiers)
-        self._rewrites = any(RewriteRequest in modifier.edit_types for modifier in modifiers)
+        self._rewrites = any(RewriteRequest in m.edit_types_in_use for m in modifiers)
         self._edits: dict[str | None, list[list[Edit]]] = {}
         self._conversations: dict[str, tuple[list[dict[str, str]], bool]] = {}
 
@@ -45,8 +45,8 @@ class Stack:
         for modifier, tasks in zip(self.modifiers, reached, strict=True):
             if missed := ", ".join(str(task) for task, acts in tasks.items() if not acts):
                 problem = (
-                    f"{modifier.name} has nothing to act on in {missed}, whose requests have no "
-                    "prompt, generated reply or answer schema for it."
+                    f"{modifier.name_in_stack} has nothing to act on in {missed}, whose requests "
+                    "have no prompt, generated reply or answer schema for it."
                 )
                 if not any(tasks.values()):
                     raise UserError(f"{problem} Drop the modifier or choose another task.")

@@ -28,6 +28,7 @@ class Record(BaseModel):
     weight_sample: tuple[float, ...]
     corpus: dict[str, Any]
     languages: tuple[str, ...]
+    """The corpus's labels, which need not be languages."""
     settings: dict[str, Any]
     coverage: str | None = None
     """What the fit read and what it left out, if that is not the whole model."""
@@ -64,8 +65,11 @@ class Artefact:
         with replacing(self.path) as draft:
             draft.write_bytes(save(arrays, {_METADATA_KEY: self.record.model_dump_json()}))
 
-    def check_model(self, model: ModelInfo, any_weights: bool = False) -> None:
-        """Refuse a model of another shape and, unless `any_weights`, one with other weights."""
+    def check_model(self, model: ModelInfo, any_weights: bool = False, owner: str = "") -> None:
+        """Refuse a model of another shape and, unless `any_weights`, one with other weights.
+
+        `owner` is the name under which the user sets options, if that is not the plugin's.
+        """
         fitted = f"{self.path} was fitted on {self.record.model}"
         widths = {Site(name): width for name, width in self.record.widths.items()}
         layers = sum(site.kind == "residual" for site in widths)
@@ -79,12 +83,12 @@ class Artefact:
         ):
             raise UserError(
                 f"{fitted}, whose weights differ from this model's. Fit it again, or set "
-                f"{self.record.plugin}.any_weights=true to carry it over on purpose."
+                f"{owner or self.record.plugin}.any_weights=true to carry it over on purpose."
             )
 
-    def check_language(self, language: str) -> None:
+    def check_language(self, language: str, owner: str = "") -> None:
         if language not in self.record.languages:
             raise UserError(
                 f"{self.path} has {', '.join(self.record.languages)} but not {language}. "
-                f"Fit it with that language, or set {self.record.plugin}.language."
+                f"Fit it with that language, or set {owner or self.record.plugin}.language."
             )

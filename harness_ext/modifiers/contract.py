@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from numpy.typing import NDArray
 from pydantic import FilePath, PrivateAttr, model_validator
@@ -19,6 +19,8 @@ from harness_ext.text.languages import language_code
 
 if TYPE_CHECKING:
     from harness_ext.workflows.fit.run import FitRun
+
+CorpusKind = Literal["languages", "labels", "pairs"]
 
 _TASK_LANGUAGES = "en ar de es fr hi id it ja ko pt ru tr vi zh".split()  # noqa: SIM905
 
@@ -53,23 +55,39 @@ class Modifier(Options):
     edit_types: ClassVar[tuple[type[Edit], ...]]
     """The kinds of edit that it makes, so a backend can refuse it before the model loads."""
 
+    _alias: str | None = PrivateAttr(None)
+
+    @property
+    def name_in_stack(self) -> str:
+        """Return the name under which the user sets its options: its alias, if it has one."""
+        return self._alias or self.name
+
+    @property
+    def edit_types_in_use(self) -> tuple[type[Edit], ...]:
+        """Return those of `edit_types` that it makes. Override it if options decide that."""
+        return self.edit_types
+
     @abstractmethod
     def edits(self, context: Context) -> Iterable[Edit]:
         """Return the edits in order, based only on the options, their files and `context`."""
 
+    def identifying_data(self) -> object:
+        """Return the JSON-like data that shapes its edits. A file counts by contents, not path."""
+        return hash_files(self.model_dump())
+
     def describe(self) -> dict[str, Any]:
-        """Return the results file's entry. In `identity`, a file counts by contents, not path."""
+        """Return the results file's entry."""
         return {
             "name": self.name,
-            "identity": f"{self.name}-{digest(hash_files(self.model_dump()), 12)}",
+            "identity": f"{self.name}-{digest(self.identifying_data(), 12)}",
             "source": source_digest(type(self)),
             "options": without_secrets(self.model_dump(mode="json")),
-        }
+        } | ({"alias": self._alias} if self._alias else {})
 
     def require(self, supported: Collection[type[Edit]], backend: str) -> None:
         for kind in self.edit_types:
             require_known(kind, f"{self.name}: its edit_types has")
-        if missing := [kind.__name__ for kind in self.edit_types if kind not in supported]:
+        if missing := [kind.__name__ for kind in self.edit_types_in_use if kind not in supported]:
             raise UserError(
                 f"{self.name} needs {missing[0]}, which {backend} cannot apply. "
                 "Use --model ext with a backend that `harness-ext plugins` lists for it."
@@ -85,13 +103,13 @@ class Modifier(Options):
                 raise UserError("It makes no edit, so the run would be the unmodified model's.")
             for edit in edits:
                 require_known(type(edit), "Among its edits is an instance of")
-                if type(edit) not in self.edit_types:
+                if type(edit) not in self.edit_types_in_use:
                     raise UserError(f"Add {type(edit).__name__} to its edit_types.")
                 if model:
                     edit.check(model)
         except UserError as error:
-            raise UserError(f"{self.name}: {error}") from None
-        return [edit.guarded(self.name) for edit in edits]
+            raise UserError(f"{self.name_in_stack}: {error}") from None
+        return [edit.guarded(self.name_in_stack) for edit in edits]
 
     @property
     def follows_task_language(self) -> bool:
@@ -125,12 +143,17 @@ class LanguageModifier(Modifier):
         if not self.needs_language:
             return None
         if not (language := self.language or task_language):
-            raise UserError(f"A request declares no target language. Set {self.name}.language.")
+            raise UserError(
+                f"A request declares no target language. Set {self.name_in_stack}.language."
+            )
+        return self._code_of(language)
+
+    def _code_of(self, language: str) -> str:
         return language_code(language)
 
 
 class FittedModifier(LanguageModifier):
-    """A modifier whose fitter stores arrays for each language, as `LANGUAGE/NAME`."""
+    """A modifier whose fitter stores arrays for each language or other label, as `LABEL/NAME`."""
 
     file: FilePath
     """The artefact from `harness-ext fit`."""
@@ -152,10 +175,17 @@ class FittedModifier(LanguageModifier):
     def likely_languages(self) -> Sequence[str | None]:
         return self._artefact.record.languages if self.follows_task_language else [None]
 
+    def check_language(self, language: str) -> None:
+        """Refuse a language, or another label, that the artefact lacks."""
+        self._artefact.check_language(self._code_of(language), self.name_in_stack)
+
+    def _code_of(self, language: str) -> str:
+        return language if language in self._artefact.record.languages else language_code(language)
+
     def arrays(self, context: Context) -> dict[str, NDArray[Any]]:
         """Check that the artefact fits the model, and return the language's arrays by name."""
-        self._artefact.check_model(context.model, self.any_weights)
-        self._artefact.check_language(context.language)
+        self._artefact.check_model(context.model, self.any_weights, self.name_in_stack)
+        self.check_language(context.language)
         prefix = f"{context.language}/"
         arrays = self._artefact.arrays.items()
         return {name.removeprefix(prefix): a for name, a in arrays if name.startswith(prefix)}
@@ -165,6 +195,8 @@ class Fitter(Options):
     """Learns the artefact of the modifier with the same name. Its fields are its options."""
 
     name: ClassVar[str]
+    corpus_kind: ClassVar[CorpusKind] = "languages"
+    """What it reads: texts by language, texts under labels that stay as written, or pairs."""
 
     @abstractmethod
     def fit(self, run: "FitRun") -> Mapping[str, NDArray[Any]]:

@@ -40,11 +40,13 @@ class Registry:
             except (UserError, pluggy.PluginValidationError) as error:
                 raise UserError(f"{file}: {error}") from None
 
-    def modifier(self, name: str, options: Mapping[str, Any]) -> Modifier:
+    def modifier(self, name: str, options: Mapping[str, Any], alias: str | None = None) -> Modifier:
         if name not in self.modifiers:
             hint = "Join modifiers with +." if "," in name else suggest(name, self.modifiers)
             raise UserError(f"There is no modifier {name!r}. {hint}")
-        return self.modifiers[name].parse(name, options)
+        modifier = self.modifiers[name].parse(alias or name, options)
+        modifier._alias = alias
+        return modifier
 
     def fitter(self, name: str, options: Mapping[str, Any]) -> Fitter:
         if name not in self.fitters:
@@ -52,16 +54,32 @@ class Registry:
         return self.fitters[name].parse(name, options)
 
     def stack(self, names: Sequence[str], options: Mapping[str, Any]) -> list[Modifier]:
-        """Build the named modifiers in order, with their options given as `NAME.option`."""
-        by_name: dict[str, dict[str, Any]] = {name: {} for name in names}
-        if len(by_name) < len(names):
-            raise UserError(f"modifiers={'+'.join(names)} names one twice. Name each once.")
+        """Build the named modifiers in order, with their options given as `NAME.option`.
+
+        One that is named as `NAME:ALIAS` takes `ALIAS.option`, so it can be there twice.
+        """
+        entries = [split_alias(name) for name in names]
+        by_owner: dict[str, dict[str, Any]] = {}
+        for name, alias in entries:
+            if alias is not None and (not re.fullmatch(r"\w+", alias) or alias in self.modifiers):
+                raise UserError(
+                    f"{alias!r} cannot be an alias of {name}. Use letters, digits and "
+                    "underscores, and no modifier's name."
+                )
+            if (owner := alias or name) in by_owner:
+                raise UserError(
+                    f"modifiers={'+'.join(names)} names {owner} twice. Give each an alias of its "
+                    f"own, as in {name}:a+{name}:b, and set a.option and b.option."
+                )
+            by_owner[owner] = {}
         for key, value in options.items():
-            name, _, option = key.partition(".")
-            if name not in by_name:
-                raise UserError(f"{key} is set, but {name} is not in modifiers=. Add it there.")
-            by_name[name][option] = value
-        return [self.modifier(name, values) for name, values in by_name.items()]
+            owner, _, option = key.partition(".")
+            if owner not in by_owner:
+                if aliases := [f"{alias}.{option}" for name, alias in entries if name == owner]:
+                    raise UserError(f"{owner} has an alias here. Set {' or '.join(aliases)}.")
+                raise UserError(f"{key} is set, but {owner} is not in modifiers=. Add it there.")
+            by_owner[owner][option] = value
+        return [self.modifier(name, by_owner[alias or name], alias) for name, alias in entries]
 
     def _add(self, plugin: object, replaces: bool) -> None:
         hooks = hookspecs.hooks_of(plugin)
@@ -79,6 +97,12 @@ class Registry:
 
 class _NameClash(UserError):
     pass
+
+
+def split_alias(entry: str) -> tuple[str, str | None]:
+    """Return the name and any alias of an entry of `modifiers=`: `NAME` or `NAME:ALIAS`."""
+    name, colon, alias = entry.partition(":")
+    return name.strip(), alias.strip() if colon else None
 
 
 def load_modifier(name: str, /, **options: Any) -> Modifier:

@@ -1,6 +1,6 @@
 """A leaderboard's rows: a model with its modifiers, and a label that tells it from the others."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -53,9 +53,11 @@ class Contender:
         settings = {
             key: value for key, value in (arguments | {"base": base}).items() if key in _SHOWN
         }
-        for modifier in modifiers:
+        by_name = _by_name_in_stack(modifiers)
+        owners = Counter(option for modifier in modifiers for option in modifier["options"])
+        for owner, modifier in by_name.items():
             for option, value in without_secrets(modifier["options"]).items():
-                settings[option] = (
+                settings[f"{owner}.{option}" if owners[option] > 1 else option] = (
                     PurePath(value).name if option == "file" and value else str(value)
                 )[:40]
         return cls(
@@ -63,14 +65,23 @@ class Contender:
             model_key(base, arguments, [name, *named], modifiers),
             model_key(base, arguments, [name], []),
             str(name or config["model"]),
-            tuple(map(str, named or [modifier["name"] for modifier in modifiers])),
+            tuple(map(str, named or by_name)),
             settings,
             {
-                m["name"]: {code: list(map(int, counts)) for code, counts in m["neurons"].items()}
-                for m in modifiers
+                owner: {code: list(map(int, counts)) for code, counts in m["neurons"].items()}
+                for owner, m in by_name.items()
                 if "neurons" in m
             },
         )
+
+
+def _by_name_in_stack(modifiers: Iterable[Json]) -> dict[str, Json]:
+    """Key modifiers by alias or name. Those built in Python have no alias, so repeats get `#2`."""
+    named, seen = {}, Counter[str]()
+    for modifier in modifiers:
+        seen[name := str(modifier.get("alias", modifier["name"]))] += 1
+        named[name if seen[name] == 1 else f"{name}#{seen[name]}"] = modifier
+    return named
 
 
 def label_rows(rows: Iterable[Contender]) -> dict[str, str]:

@@ -39,7 +39,7 @@ class Run:
         modifiers = (
             [config["modifiers_name"]]
             if "modifiers_name" in config
-            else [m["name"] for m in config.get("modifiers", [])]
+            else [m.get("alias", m["name"]) for m in config.get("modifiers", [])]
         )
         return " + ".join([str(self.results.get("model_name") or self.path.name), *modifiers])
 

@@ -24,7 +24,9 @@ def bake_checkpoint(model_args: str, output: Path) -> dict[str, Any]:
     for modifier in modifiers:
         modifier.require(BAKEABLE, "a checkpoint's weights")
         if modifier.follows_task_language:
-            raise UserError(f"A checkpoint holds one language. Set {modifier.name}.language.")
+            raise UserError(
+                f"A checkpoint holds one language. Set {modifier.name_in_stack}.language."
+            )
     if output.exists():
         raise UserError(f"{output} exists. Name a new folder.")
     check_output(output)

@@ -1,4 +1,4 @@
-"""Recording what a model's units do on a corpus, in one pass for all languages."""
+"""Recording what a model's units do on a corpus, in one pass for all its labels."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,11 +33,23 @@ class Activations:
 
     widths: Mapping[Site, int]
     languages: Sequence[str]
+    """The corpus's labels, which need not be languages."""
     labels: Indices
-    """For each text, the index of its language."""
+    """For each row of `means`, the index of its text's label."""
     means: DiskMatrix
     positive_share: Floats | None = None
     """If asked for: by language and unit, the share of tokens on which the unit is above 0."""
+    order: Indices | None = None
+    """For each row of `means`, its text's place in the corpus. By default, rows are in order."""
+
+    def at(self, site: Site) -> dict[str, Matrix]:
+        """Return, for each label, its texts by the site's units, with the texts in their order."""
+        if site not in self.widths:
+            raise UserError(f"{site} was not recorded. Name it in `run.activations`.")
+        first = sum(self.widths[earlier] for earlier in takewhile(site.__ne__, self.widths))
+        rows = slice(None) if self.order is None else np.argsort(self.order)
+        means = self.means.take(np.arange(first, first + self.widths[site]))[rows]
+        return {name: means[self.labels[rows] == n] for n, name in enumerate(self.languages)}
 
     def score(self, function: Callable[[Matrix], Floats]) -> Floats:
         """Apply `function` to blocks of texts by units, and join its results along the units."""
@@ -89,7 +102,8 @@ class CorpusPass:
     tokens: Mapping[str, Sequence[Sequence[int]]]
     batch_tokens: int
     count_positive: bool
-    skip_first: bool
+    starts: Sequence[int]
+    """For each of `texts`, the first position that counts."""
 
     @cached_property
     def texts(self) -> list[Sequence[int]]:
@@ -116,8 +130,8 @@ class CorpusPass:
     @torch.inference_mode()
     def _sums(self, layout: Layout, batch: list[int]) -> "_Sums":
         ids, mask = pad([self.texts[index] for index in batch], input_device(layout.model))
-        if self.skip_first:
-            mask[:, 0] = mask.sum(dim=1) == 1
+        for row, index in enumerate(batch):
+            mask[row, : self.starts[index]] = False
         devices = {layout.outputs[site].device for site in self.sites}
         masks = {device: mask[:, None].to(device, torch.float32) for device in devices}
         sums: dict[Site, torch.Tensor] = {}
@@ -169,4 +183,4 @@ def capture(layout: Layout, job: CorpusPass, means: DiskMatrix, group: ProcessGr
             progress.update(sum(len(job.texts[index]) for index in batch))
     widths = {site: layout.outputs[site].width for site in job.sites}
     shares = positive / token_counts if job.count_positive else None
-    return Activations(widths, languages, labels[order], means, shares)
+    return Activations(widths, languages, labels[order], means, shares, np.array(order))

@@ -1,9 +1,11 @@
-"""Loading the texts that a fit reads, by language."""
+"""Loading the texts that a fit reads: by language, by another label, or in pairs."""
 
 import random
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,9 @@ from harness_ext.errors import UserError, suggest
 from harness_ext.io.digest import digest
 from harness_ext.io.downloads import hub_parquet
 from harness_ext.io.files import read_text
-from harness_ext.io.tables import read_table
+from harness_ext.io.logger import logger
+from harness_ext.io.tables import Row, read_table
+from harness_ext.modifiers.contract import CorpusKind
 from harness_ext.text.languages import language_code
 
 PAPER_TEXTS = 500
@@ -26,6 +30,7 @@ _FLORES_COLUMNS = {
     "ko": "kor_Hang",
     "ru": "rus_Cyrl",
 }
+_SIDES = ("positive", "negative")
 _NOT_IN_PAWS_X = {"hi", "ru"}
 _REMEDY = "Or give local texts with --corpus."
 _TEXT_SUFFIXES = {".txt", ".text", ".dev", ".devtest", ".test", ".train"}
@@ -35,45 +40,105 @@ _TEXT_SUFFIXES = {".txt", ".text", ".dev", ".devtest", ".test", ".train"}
 class Corpus:
     name: str
     texts: Mapping[str, Sequence[str]]
+    """By label. Pairs have the labels `positive` and `negative`, with their texts in step."""
+    prompts: Sequence[str] = ()
+    """For pairs, the prompt that each follows, if they have any."""
 
     def describe(self) -> dict[str, Any]:
         counts = {language: len(texts) for language, texts in self.texts.items()}
-        return {"name": self.name, "digest": digest(self.texts, 12), "texts": counts}
+        contents = [self.texts, self.prompts] if self.prompts else self.texts
+        return {"name": self.name, "digest": digest(contents, 12), "texts": counts}
+
+    def check_pairs(self) -> None:
+        """Refuse a corpus that is not made of pairs, or whose pairs show no contrast."""
+        sizes = {len(column) for column in (*self.texts.values(), self.prompts) if column}
+        if self.texts.keys() != set(_SIDES) or len(sizes) != 1:
+            raise UserError(
+                f"{self.name} does not hold pairs. Give a table with the columns positive and "
+                "negative, and optionally prompt."
+            )
+        if list(self.texts["positive"]) == list(self.texts["negative"]):
+            raise UserError(f"In {self.name}, each pair has one text twice. Make them differ.")
 
 
-def load_corpus(path: str | Path | None = None, languages: Sequence[str] = ()) -> Corpus:
-    """Load a `lang`/`text` table, a folder with a file per language, or the default corpus."""
-    wanted = sorted({language_code(language) for language in languages})
+def load_corpus(
+    path: str | Path | None = None, languages: Sequence[str] = (), kind: CorpusKind = "languages"
+) -> Corpus:
+    """Load a table, a folder with a file per label, or the default corpus.
+
+    `kind` is the fitter's `corpus_kind`. Only for `languages` do files' names and a `lang` column
+    become language codes; a `label` column always stays as it is written.
+    """
+    label_of = _language_label if kind == "languages" else str
     if path is None:
+        if kind != "languages":
+            raise UserError(f"The default corpus has no {kind}. Give your own with --corpus.")
+        wanted = sorted({language_code(language) for language in languages})
         name, texts = "PAWS-X and FLORES-200", _paper_texts(wanted or sorted(_FLORES_COLUMNS))
     else:
         path = Path(path).expanduser()
-        name, texts = path.resolve().name, (_folder if path.is_dir() else _table)(path)
+        name = path.resolve().name
+        if path.is_dir() and kind != "pairs":
+            texts = _folder(path, label_of)
+        else:
+            layouts = [] if kind == "pairs" else [("lang", "text"), ("label", "text")]
+            rows = read_table(path, *layouts, _SIDES)
+            if kind == "pairs" or ("positive" in rows[0].cells and "text" not in rows[0].cells):
+                if languages:
+                    raise UserError(f"{name} holds pairs, not languages. Drop --languages.")
+                return _pairs(name, rows)
+            texts = _labelled(rows, label_of)
+        wanted = sorted({label if label in texts else label_of(label) for label in languages})
     for language in wanted:
         if language not in texts:
             raise UserError(f"{name} has no text in {language}. {suggest(language, texts)}")
     if len(wanted or texts) < 2:
         raise UserError(
-            f"A fit compares languages, but fewer than two were chosen from {name}. "
+            f"A fit compares languages or labels, but fewer than two were chosen from {name}. "
             "Give a table with lang and text columns, or a folder with en.txt, ja.txt and so on."
         )
     return Corpus(name, {language: texts[language] for language in wanted or sorted(texts)})
 
 
-def _table(path: Path) -> dict[str, list[str]]:
+@cache
+def _language_label(written: str) -> str:
+    code = language_code(written)
+    if re.fullmatch("[A-Z]{3}", written) and code != written.lower():  # As countries are written.
+        logger.warning(
+            "%s is read as the language %s. If it is no language, give a table with the columns "
+            "label and text.",
+            written,
+            code,
+        )
+    return code
+
+
+def _labelled(rows: Sequence[Row], label_of: Callable[[str], str]) -> dict[str, list[str]]:
     texts = defaultdict(list)
-    for row in read_table(path, ["lang", "text"]):
-        texts[language_code(row.text("lang"))].append(row.text("text"))
+    by_label = "label" in rows[0].cells and "lang" not in rows[0].cells
+    for row in rows:
+        label = row.text("label") if by_label else label_of(row.text("lang"))
+        if "/" in label:  # An artefact's arrays are named LABEL/NAME.
+            raise row.error(f"the label {label!r} has a slash. Write it without.")
+        texts[label].append(row.text("text"))
     return texts
 
 
-def _folder(path: Path) -> dict[str, list[str]]:
+def _pairs(name: str, rows: Sequence[Row]) -> Corpus:
+    has_prompts = any(row.has("prompt") for row in rows)
+    texts = {side: [row.text(side) for row in rows] for side in _SIDES}
+    corpus = Corpus(name, texts, [row.text("prompt") for row in rows] if has_prompts else ())
+    corpus.check_pairs()
+    return corpus
+
+
+def _folder(path: Path, label_of: Callable[[str], str]) -> dict[str, list[str]]:
     texts: dict[str, list[str]] = {}
     for file in sorted(path.iterdir()):
         is_text = file.suffix.lower() in _TEXT_SUFFIXES
         if not is_text or file.name.startswith(".") or file.stem.lower() in {"readme", "license"}:
             continue
-        if (language := language_code(file.stem)) in texts:
+        if (language := label_of(file.stem)) in texts:
             raise UserError(f"{path} has two files for {language}. Keep or rename one.")
         texts[language] = [line.strip() for line in read_text(file).split("\n") if line.strip()]
         if not texts[language]:

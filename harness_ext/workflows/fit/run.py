@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from harness_ext.backends.chat_date import fixed_date
 from harness_ext.backends.hf.edits import applying
 from harness_ext.backends.hf.layout import Layout, adapter_reads_prompt, find_layout, input_device
 from harness_ext.backends.markers import Markers
@@ -22,6 +22,7 @@ from harness_ext.workflows.fit.capture import Activations, CorpusPass, capture, 
 from harness_ext.workflows.fit.corpus import Corpus
 from harness_ext.workflows.fit.coverage import partial_coverage
 from harness_ext.workflows.fit.disk_matrix import DiskMatrix
+from harness_ext.workflows.fit.encoding import Encoded, chat_text, encode
 from harness_ext.workflows.fit.processes import ProcessGroup
 
 MAX_TEXT_TOKENS = 1024
@@ -32,13 +33,12 @@ class FitRun:
     """Gives a fitter the corpus, the model and the means to run it."""
 
     corpus: Corpus
-    tokens: dict[str, list[list[int]]]
-    """The corpus as token ids, by language."""
     _layout: Layout
     _scratch: Path
     _batch_tokens: int
     _group: ProcessGroup = field(default_factory=ProcessGroup)
     _sites_read: set[Site] = field(default_factory=set)
+    _cuts: dict[str, int] = field(default_factory=dict)
 
     @property
     def model(self) -> ModelInfo:
@@ -49,6 +49,34 @@ class FitRun:
         """Return the torch model, for what `activations` does not record."""
         return self._layout.model
 
+    @property
+    def _context_length(self) -> int | None:
+        return getattr(self.module.config.get_text_config(), "max_position_embeddings", None)
+
+    @cached_property
+    def tokens(self) -> dict[str, list[list[int]]]:
+        """Return the corpus's raw texts as token ids, by label, each cut to `MAX_TEXT_TOKENS`."""
+        limit = min(self._context_length or MAX_TEXT_TOKENS, MAX_TEXT_TOKENS)
+        tokens, cut = {}, 0
+        for label, texts in self.corpus.texts.items():
+            encoded = self.model.tokenizer(list(texts), verbose=False).input_ids
+            if not all(encoded):
+                raise UserError(f"A text in {label} has no tokens for this model. Remove it.")
+            tokens[label] = [text[:limit] for text in encoded]
+            cut += sum(len(text) > limit for text in encoded)
+        if cut:
+            logger.warning("%d texts were cut to their first %d tokens.", cut, limit)
+        self._cuts.update(max_tokens=limit, cut=cut)
+        return tokens
+
+    def encode(self, chat: bool | None = None) -> Encoded:
+        """Return the corpus's whole texts as token ids, each after its prompt if it has one.
+
+        With `chat`, a text is the assistant's reply to its prompt or, with no prompt, the user's
+        message. By default that holds if there are prompts and the model has a chat template.
+        """
+        return encode(self.corpus, self.model.tokenizer, chat, self._context_length)
+
     @contextmanager
     def activations(
         self,
@@ -57,8 +85,14 @@ class FitRun:
         *,
         count_positive: bool = False,
         skip_first: bool = False,
+        starts: Mapping[str, Sequence[int]] | None = None,
+        last_token: bool = False,
     ) -> Iterator[Activations]:
-        """Run the corpus, or `tokens`, once and record `sites` until the block ends."""
+        """Run the corpus, or `tokens`, once and record `sites` until the block ends.
+
+        A text's mean is over all its tokens, less the first with `skip_first` and those before its
+        place in `starts`. Its last token always counts, and with `last_token` no other does.
+        """
         tokens = tokens or self.tokens
         if not sites:
             raise UserError(
@@ -68,19 +102,21 @@ class FitRun:
             )
         self._sites_read.update(sites)
         texts, units = sum(map(len, tokens.values())), sum(map(self.model.width, sites))
+        firsts = [
+            len(text) - 1 if last_token else min(max(start, int(skip_first)), len(text) - 1)
+            for label, own in tokens.items()
+            for text, start in zip(own, starts[label] if starts else [0] * len(own), strict=True)
+        ]
         with closing(DiskMatrix(texts, units, self._scratch)) as means:
-            job = CorpusPass(sites, tokens, self._batch_tokens, count_positive, skip_first)
+            job = CorpusPass(sites, tokens, self._batch_tokens, count_positive, firsts)
             yield capture(self._layout, job, means, self._group)
 
     def generate(self, prompts: Sequence[str], edits: Sequence[Edit], new_tokens: int) -> list[str]:
         """Return greedy replies under `edits`, through the model's chat template if it has one."""
         tokenizer = self.model.tokenizer
         if tokenizer.chat_template:
-            chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
-            with fixed_date():
-                texts = tokenizer.apply_chat_template(
-                    chats, add_generation_prompt=True, enable_thinking=False, return_dict=True
-                ).input_ids
+            chats = [chat_text(tokenizer, prompt) for prompt in prompts]
+            texts = tokenizer(chats, add_special_tokens=False).input_ids
         else:
             texts = tokenizer(list(prompts)).input_ids
         device, markers = input_device(self.module), Markers(tokenizer)
@@ -113,6 +149,8 @@ def fit(
     the passes over the corpus.
     """
     fitter = Registry().fitter(plugin, options) if isinstance(plugin, str) else plugin
+    if fitter.corpus_kind == "pairs":
+        corpus.check_pairs()
     check_output(path := Path(output).expanduser())
     if model.config.is_encoder_decoder:
         raise UserError("A fit reads raw text, which needs a decoder-only model.")
@@ -124,20 +162,9 @@ def fit(
     layout = find_layout(model.eval(), tokenizer)
     if (group := ProcessGroup(distributed)).rank:
         return _run_worker(layout, group)
-    context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-    limit = min(context or MAX_TEXT_TOKENS, MAX_TEXT_TOKENS)
-    tokens, cut = {}, 0
-    for language, texts in corpus.texts.items():
-        encoded = tokenizer(list(texts), verbose=False).input_ids
-        if not all(encoded):
-            raise UserError(f"A text in {language} has no tokens for this model. Remove it.")
-        tokens[language] = [text[:limit] for text in encoded]
-        cut += sum(len(text) > limit for text in encoded)
-    if cut:
-        logger.warning("%d texts were cut to their first %d tokens.", cut, limit)
     batch_tokens = batch_tokens or (1024 if model.device.type == "cpu" else 8192)
     try:
-        run = FitRun(corpus, tokens, layout, path.parent, batch_tokens, group)
+        run = FitRun(corpus, layout, path.parent, batch_tokens, group)
         arrays = fitter.fit(run)
         if coverage := partial_coverage(layout, run._sites_read):
             logger.warning(coverage)
@@ -146,7 +173,7 @@ def fit(
             model=layout.info.name,
             widths={site.name: width for site, width in layout.info.widths.items()},
             weight_sample=layout.info.weight_sample,
-            corpus=corpus.describe() | {"max_tokens": limit, "cut": cut},
+            corpus=corpus.describe() | run._cuts,
             languages=tuple(corpus.texts),
             settings=fitter.model_dump(mode="json") | {"dtype": str(model.dtype)},
             coverage=coverage,

@@ -32,9 +32,9 @@ from harness_ext.harness.task import BenchmarkTask
 from harness_ext.io.digest import digest, hash_files, source_digest, stable_text
 from harness_ext.io.redaction import guard
 from harness_ext.modifiers.contract import FittedModifier, Modifier
+from harness_ext.modifiers.registry import split_alias
 from harness_ext.report.runs import DAMAGE, Run, read_json
 from harness_ext.report.stock import describe_config
-from harness_ext.text.languages import language_code
 from harness_ext.workflows.suite.file import Suite, TaskEntry
 
 # About a token each: part of a Latin word, a few digits or marks, or another script's letters.
@@ -86,9 +86,8 @@ class Cell:
 
     @property
     def row(self) -> str:
-        return " + ".join(
-            [self.model.name, *([self.name] if self.name else [m.name for m in self.modifiers])]
-        )
+        names = [self.name] if self.name else [m.name_in_stack for m in self.modifiers]
+        return " + ".join([self.model.name, *names])
 
     def tally(self) -> Tally | None:
         """Pool the saved outcomes. The folder appears whole, but may have been damaged since."""
@@ -144,7 +143,8 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
         unused = set(model.modifier_options)
         for stack in suite.modifiers:
             modifiers = _modifiers(model, stack)
-            unused -= {key for key in unused for m in modifiers if key.startswith(f"{m.name}.")}
+            owners = {modifier.name_in_stack for modifier in modifiers}
+            unused = {key for key in unused if key.partition(".")[0] not in owners}
             for job in _jobs_of(stack, its_jobs):
                 cell = _cell(model, modifiers, stack.get("name"), job, suite.chat_template, output)
                 if cells.setdefault(cell.folder, cell).model.arguments != model.arguments:
@@ -265,7 +265,8 @@ def _model(entry: dict[str, Any]) -> Model:
 
 def _modifiers(model: Model, stack: dict[str, Any]) -> list[Modifier]:
     names = [name for name in split_names(stack.get("modifiers")) if name.lower() != "none"]
-    own = {k: v for k, v in model.modifier_options.items() if k.partition(".")[0] in names}
+    owners = {alias or name for name, alias in map(split_alias, names)}
+    own = {k: v for k, v in model.modifier_options.items() if k.partition(".")[0] in owners}
     if unknown := {key for key in stack if "." not in key} - {
         "name",
         "modifiers",
@@ -298,11 +299,12 @@ def _cell(
     acting, skipped = [], None
     for modifier in modifiers:
         if modifier.follows_task_language and None in languages:
-            skipped = f"the task declares no language, and {modifier.name}.language is not set"
+            option = f"{modifier.name_in_stack}.language"
+            skipped = f"the task declares no language, and {option} is not set"
             continue
         if isinstance(modifier, FittedModifier):
             for language in [modifier.language] if modifier.language else languages:
-                modifier.artefact.check_language(language_code(language))
+                modifier.check_language(language)
         if _may_act(modifier, job.requests):
             acting.append(modifier)
     if modifiers and not acting:
@@ -312,7 +314,7 @@ def _cell(
         model.base, model.arguments, model.weights, [m.describe() for m in modifiers]
     )
     label = str(name) if name else None
-    stack = label or "+".join(modifier.name for modifier in modifiers) or "none"
+    stack = label or "+".join(modifier.name_in_stack for modifier in modifiers) or "none"
     key = digest([same_model, label, job.key, chat, budget])
     folder = output / _slug(model.name) / _slug(stack) / f"{_slug(job.entry.task)}-{key}"
     return Cell(model, modifiers, acting, job, folder, skipped, label)
