@@ -57,6 +57,7 @@ def users_folder(tmp_path, monkeypatch, tiny_path, corpus_path, neurons_path):
         Path(folder).mkdir(parents=True)
     suite = re.sub(REAL_MODEL, tiny_path, (ROOT / "examples/suite.yaml").read_text())
     Path("examples/suite.yaml").write_text(f"{suite}limit: 2")
+    Path("pairs.csv").write_text("positive,negative\nPlease sit down.,Sit.")
     Path("sentences.csv").write_text("sentence\nOne.\nTwo.")
     Path("replies.csv").write_text("id,response\nQ1,1: 100%")
     sample = {"doc_id": 0, "doc": {"question": "Why?"}, "resps": [], "metrics": ["acc"], "acc": 1}

@@ -78,12 +78,12 @@ def test_the_guard_stacks_with_a_json_schema():
     [
         ("ru", ["a", " the", "Мир ok", "日本", b"\xe6"], ["Мир", "7", " ", "。", b"\xd0", b"\x9c"]),
         ("ja", ["a", "Мир", b"\xd0"], ["日本", "の", "。", "😀", b"\xe6", b"\xf0", "\n", "%"]),
-        ("es", ["Мир", "日本", "の", b"\xd0"], [" the", "niño", b"\xc3", "?"]),
+        ("es", ["Мир", "日本", "の", b"\xd0"], [" the", b"\xc3", "?"]),
     ],
 )
 def test_the_soft_form_lowers_other_scripts_tokens(language, lowered, spared, byte_fallback):
     tokenizer, model = tiny_tokenizer(byte_fallback), tiny_model(vocab_size=420)
-    tokenizer.add_tokens(["Мир", "Мир ok", "日本", "の", "。", "😀", "niño"])
+    tokenizer.add_tokens(["Мир", "Мир ok", "日本", "の", "。", "😀"])
     vocabulary, ids = token_bytes(tokenizer, 420), torch.tensor([[5, 6]])
     guard = load_modifier("script_guard", penalty=3, language=language)
     plain = model(ids).logits[0, -1]

@@ -63,9 +63,10 @@ def test_each_operation_and_scope_equals_a_hook(op, scope):
     found, expected = likelihoods(ext(model, modifier)), []
     for prompt in PROMPTS:
         last = len(tiny_tokenizer()(prompt).input_ids) - 1
-        places = {None: slice(None), "reply": slice(last, None), "prompt": slice(1, last)}
+        spans = {"all": slice(None), "reply": slice(last, None), "prompt": slice(1, last)}
+        places = spans[scope.get("positions", "all")]
 
-        def hook(module, inputs, hidden, places=places[scope.get("positions")]):
+        def hook(module, inputs, hidden, places=places):
             h = hidden[0, places]
             along = (h @ unit)[:, None]
             moves = {"add": 0.7 * A, "ablate": -0.7 * along * unit, "clamp": (0.7 - along) * unit}
