@@ -91,8 +91,16 @@ class SteeringVector(Modifier):
     @model_validator(mode="after")
     def _read(self) -> Self:
         self._vectors, self._artefact = read_vectors(self.file, self.feature)
-        if self.layers is None and None in self._vectors and self._vectors[None].ndim == 1:
+        if self.layers is not None:
+            return self
+        if None in self._vectors and self._vectors[None].ndim == 1:
             raise UserError(f"{self.file} names no layer. Set the option layers, counting from 0.")
+        # Each layer's vector is the whole contrast. Together they reduce a reply to one word.
+        if self._artefact and not self._artefact.record.settings.get("layers"):
+            raise UserError(
+                f"{self.file} has a vector for every layer, and chooses none. Set the option "
+                f"layers: {len(self._vectors) // 2} is the middle one."
+            )
         return self
 
     @property
@@ -158,7 +166,7 @@ class PairFitter(Fitter):
     tokens: Literal["last", "completion"] = "last"
     """Read each text at its last token, or take the mean over its tokens after the prompt."""
     layers: Layers = None
-    """The layers to fit, from 0: 7, 3+7 or 10-25. By default, all."""
+    """The layers to fit, from 0: 7, 3+7 or 10-25. By default all, to choose from later."""
     chat: bool | None = None
     """Use the chat template. By default, if the table has prompts and the model has one."""
 
@@ -179,6 +187,9 @@ class PairFitter(Fitter):
                 differences = sides["positive"].astype(float) - sides["negative"]
                 arrays[f"layers.{layer}"] = self._vector(differences).astype(np.float32)
         return arrays
+
+    def suggested_options(self, artefact: Artefact) -> dict[str, int]:
+        return {} if self.layers else {"layers": len(artefact.arrays) // 2}
 
     def _vector(self, differences: NDArray[np.float64]) -> NDArray[np.float64]:
         mean: NDArray[np.float64] = differences.mean(axis=0)

@@ -8,7 +8,7 @@ import torch
 from sklearn.decomposition import PCA
 from support.harness import ext
 
-from harness_ext import Corpus, Site, UserError, fit, load_corpus, load_modifier
+from harness_ext import Corpus, ExtLM, Site, UserError, fit, load_corpus, load_modifier
 from harness_ext.cli import main
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 
@@ -110,6 +110,13 @@ def test_the_command_writes_what_the_modifier_applies(tmp_path, tiny_path, corpu
     command = ["fit", "steering_vector", "--model_args", f"pretrained={tiny_path}", "-o", str(file)]
     assert main(command) == 1
     assert "default corpus has no pairs" in capsys.readouterr().err
+    assert main([*command, "--corpus", str(table)]) == 0
+    printed = capsys.readouterr().out.split()[-1]
+    assert ExtLM.create_from_arg_string(f"pretrained={tiny_path},{printed}").modifiers[
+        0
+    ].layers == (1,)
+    with pytest.raises(UserError, match="every layer, and chooses none"):
+        load_modifier("steering_vector", file=file)
     assert main([*command, "--corpus", str(table), "--option", "layers=1"]) == 0
     assert "from 5 pairs" in capsys.readouterr().out
 

@@ -71,4 +71,6 @@ def _fit(arguments: argparse.Namespace) -> None:
         print(f"Fitted {record.plugin} on {record.model} {data}.")
         if record.coverage:
             print(record.coverage)
-        print(f"Use it with: modifiers={record.plugin},{record.plugin}.file={artefact.path}")
+        options = {"file": artefact.path, **fitter.suggested_options(artefact)}
+        settings = [f"{record.plugin}.{name}={value}" for name, value in options.items()]
+        print(f"Use it with: modifiers={record.plugin},{','.join(settings)}")

@@ -201,3 +201,7 @@ class Fitter(Options):
     @abstractmethod
     def fit(self, run: "FitRun") -> Mapping[str, NDArray[Any]]:
         """Return the arrays to store, by name."""
+
+    def suggested_options(self, artefact: Artefact) -> Mapping[str, object]:
+        """Return the modifier's options, besides `file`, for the example that `fit` prints."""
+        return {}
