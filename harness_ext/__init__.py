@@ -5,7 +5,7 @@ Every interpreter start imports this file, so each name loads only when it is fi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from harness_ext.backends.hf.edits import modify as modify
+    from harness_ext.backends.hf.modify import modify as modify
     from harness_ext.core.benchmark import Analysis as Analysis
     from harness_ext.core.benchmark import Benchmark as Benchmark
     from harness_ext.core.benchmark import Page as Page
@@ -65,7 +65,7 @@ _EXPORTS = {
     "core.statistics": "Mean Resampled",
     "io.tables": "read_table",
     "text.pairs": "find_pairs",
-    "backends.hf.edits": "modify",
+    "backends.hf.modify": "modify",
     "errors": "UserError",
     "io.files": "read_text",
     "harness.model": "ExtLM",

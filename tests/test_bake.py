@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support.harness import declaring
+from support.naive import operations
 from transformers import AutoModelForCausalLM
 
 from harness_ext import AddUnits, ScaleUnits, SetUnits, Site, UserError, load_modifier, modify
@@ -14,7 +15,12 @@ from harness_ext.testing import tiny_model
 
 TOKENS = torch.arange(30, 90, 3)[None]
 RESIDUAL = AddUnits(Site.residual(0), np.linspace(-2, 2, 32))
+DOWN = Site.linear("layers.0.mlp.down_proj")
 FORCED_MLP = SetUnits(Site.mlp(1), [2.0, 0.0, -0.1], [3, 9, 20])
+
+
+def each_operation(site, width):
+    return list(operations(site, width).values())
 
 
 def logits(model, *modifiers):
@@ -40,6 +46,13 @@ def logits(model, *modifiers):
             "gpt2",
             [RESIDUAL, FORCED_MLP, SetUnits(Site.linear("h.0.attn.c_attn"), 2.0, [1, 40, 70])],
         ),
+        (
+            "llama",
+            each_operation(Site.linear("layers.0.self_attn.o_proj"), 32)
+            + each_operation(Site.heads(0), 32)[::-1],
+        ),
+        ("gpt2", each_operation(Site.mlp(0), 128) + each_operation(Site.heads(1), 32)),
+        ("qwen2", [operations(site, 32)["ablate"] for site in (Site.heads(0), DOWN)]),
         ("qwen2", [SetUnits(Site.linear("layers.0.self_attn.v_proj"), 2.0, [1])]),
         ("mistral", [SetUnits(Site.mlp(0), 0.0, range(20)), ScaleUnits(Site.mlp(1), 3.0, [2])]),
     ],
@@ -60,6 +73,12 @@ def test_plain_transformers_gives_the_hooked_models_logits(tmp_path, family, edi
     [
         ("qwen2", RESIDUAL, "need a bias in model.layers.0.mlp.down_proj"),
         ("gemma2", RESIDUAL, "puts a norm"),
+        ("qwen2", operations(DOWN, 32)["clamp"], "need a bias"),
+        ("llama", operations(Site.residual(0), 32)["ablate"], "only adding .* --model ext"),
+        ("llama", operations(Site.mlp(0), 48)["ablate"], "gated.* --model ext"),
+        ("llama", AddUnits(DOWN, 1.0, positions="reply"), "tokens alike .* --model ext"),
+        ("llama", AddUnits(DOWN, 1.0, skip_first=True), "tokens alike"),
+        ("llama", AddUnits(DOWN, 1.0, keep_norm=True), "cannot keep a norm"),
         ("phi3", FORCED_MLP, "fused"),
         ("llama", ScaleUnits(Site.residual(0), 2.0), "only adding"),
         ("llama", AddUnits(Site.mlp(0), 2.0), "only setting or scaling"),

@@ -144,11 +144,6 @@ def test_edits_that_do_not_fit_are_refused(edit, message):
         logits(tiny_model(), edit)
 
 
-def test_request_edits_are_refused_on_a_bare_model():
-    with pytest.raises(UserError, match="needs ConstrainJson"):
-        modify(tiny_model(), load_modifier("answer_format")).__enter__()
-
-
 def test_an_edit_that_never_fires_is_an_error():
     model = tiny_model()
     with pytest.raises(UserError, match=r"at model\.layers never fired"):

@@ -127,4 +127,6 @@ def acts_on(edit: Edit, instance: Instance) -> bool:
         return bool(instance.request_type == GENERATE)
     if isinstance(edit, RewriteRequest):
         return instance.request_type != "loglikelihood_rolling" and bool(instance.args[0])
+    if getattr(edit, "positions", None) == "prompt":
+        return bool(instance.request_type != "loglikelihood_rolling")
     return True

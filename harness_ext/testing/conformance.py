@@ -13,6 +13,8 @@ from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.hf.edits import applying
 from harness_ext.backends.hf.layout import Layout, find_layout
 from harness_ext.backends.hf.packed import packed_bytes_per_token
+from harness_ext.backends.hf.passes import Span, feeding
+from harness_ext.backends.hf.trace import logits_of
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import (
@@ -20,6 +22,7 @@ from harness_ext.modifiers.edits import (
     ConstrainRegex,
     Edit,
     EditModule,
+    ProcessLogits,
     Request,
     RewriteRequest,
 )
@@ -66,9 +69,9 @@ def _check_rewrite(edit: RewriteRequest) -> None:
     _require(first == second, "The rewrite gives two results for one request.")
 
 
-def _logits(model: Any, tokens: Sequence[int]) -> Tensor:
-    logits: Tensor = model(torch.tensor([tokens], device=model.device)).logits[0]
-    return logits
+def _logits(model: Any, prompt: Sequence[int], reply: Sequence[int] = ()) -> Tensor:
+    """Give the logits for each token of the reply, and for the one after it."""
+    return logits_of(model, prompt, reply)[0, len(prompt) - 1 :]
 
 
 def _same(first: Tensor, second: Tensor) -> bool:
@@ -76,7 +79,7 @@ def _same(first: Tensor, second: Tensor) -> bool:
 
 
 def _state(model: Any, prompt: Sequence[int]) -> tuple[list[Tensor], list[object]]:
-    tensors = [_logits(model, prompt), *(t.clone() for t in model.state_dict().values())]
+    tensors = [logits_of(model, prompt, ()), *(t.clone() for t in model.state_dict().values())]
     hooks: list[object] = [
         (list(module._forward_hooks), list(module._forward_pre_hooks), vars(module).get("forward"))
         for module in model.modules()
@@ -101,20 +104,27 @@ def _check_removal(layout: Layout, edits: Sequence[Edit], prompt: Sequence[int])
 
 def _check_effect(layout: Layout, edits: Sequence[Edit], prompts: Sequence[list[int]]) -> None:
     model = layout.model
-    unedited = _logits(model, prompts[0])
+    # What is written only at the prompt has to reach the reply, which the last layer's does not.
+    only_prompt = all(getattr(edit, "positions", None) == "prompt" for edit in edits)
+    compared = slice(-1 if only_prompt else None, None)
+    unedited = logits_of(model, prompts[0], ())[0, compared]
+    # A processor may wait for a reply that no trial has.
+    may_wait = all(isinstance(edit, ProcessLogits) for edit in edits)
     per_token = all(edit.per_token for edit in edits if isinstance(edit, EditModule))
     packs = per_token and packed_bytes_per_token(model)
     with applying(layout, edits):
-        edited = _logits(model, prompts[0])
-        _require(not torch.equal(edited, unedited), "The edit does not act in prefill.")
+        acts = not torch.equal(logits_of(model, prompts[0], ())[0, compared], unedited)
+        problem = "change the reply" if only_prompt else "act in prefill"
+        _require(acts or may_wait, f"The edit does not {problem}.")
         alone = [_generate(model, [prompt]) for prompt in prompts]
         for prompt, (tokens, logits) in zip(prompts, alone, strict=True):
-            in_one_pass = _logits(model, prompt + tokens[0, :-1].tolist())[-_STEPS:]
+            in_one_pass = _logits(model, prompt, tokens[0, :-1].tolist())
             _require(_same(logits[0], in_one_pass), "The edit acts differently in decoding.")
         expected = torch.cat([logits for _, logits in alone])
         _require(_same(_generate(model, prompts)[1], expected), "Batching changes the edit.")
         if packs:
-            with packed_attention(model):
+            spans = [Span(prompt, (), 0, len(prompt)) for prompt in prompts]
+            with packed_attention(model), feeding(spans):
                 feeds = [Feed(prompt, 0, is_new=True) for prompt in prompts]
                 packed = forward(model, Cache(len(prompts), max(map(len, prompts))), feeds)
             _require(_same(packed, expected[:, 0]), "The edit is not the same at every position.")

@@ -5,6 +5,7 @@ import pytest
 import torch
 from lm_eval.models.huggingface import HFLM
 from support.harness import declaring, evaluate, generations, replies_of, report_of, request
+from support.naive import SCOPES, operations
 from support.scripted import save_saying, tokenizer_with
 
 from harness_ext import (
@@ -12,6 +13,7 @@ from harness_ext import (
     BiasLogits,
     ExtLM,
     MaskLogits,
+    ProcessLogits,
     ScaleUnits,
     SetUnits,
     Site,
@@ -31,7 +33,11 @@ CPU = {
     "enforce_eager": True,
     "compilation_config": {"custom_ops": ["none"]},
     "max_model_len": 2048,
-    "max_num_batched_tokens": 2048,
+    # The long prompts take several chunks.
+    "max_num_batched_tokens": 96,
+    "max_num_seqs": 8,
+    "enable_chunked_prefill": True,
+    "enable_prefix_caching": True,
 }
 COMPILED = {
     "enforce_eager": False,
@@ -48,6 +54,26 @@ SCHEMA = {
 PROJECTIONS = [f"self_attn.{n}_proj" for n in "qkvo"] + [
     f"mlp.{n}_proj" for n in ("gate", "up", "down")
 ]
+STREAM = Site.residual(0)
+# An engine has room for all its modifiers at once, so each operation and scope is there once.
+SCOPED = {
+    f"{name} {scope}": declaring(operations(STREAM, 64, keep_norm=n % 2 == 1, **scope)[name])
+    for n, (name, scope) in enumerate(zip(operations(STREAM, 64), SCOPES[::-1], strict=True))
+} | {
+    site.name: declaring(
+        operations(site, width, positions="reply", keep_norm=True)["low rank"],
+        operations(site, width, skip_first=True)["set"],
+        operations(site, width)["clamp"],
+    )
+    for site, width in [
+        (Site.heads(0), 128),
+        (Site.mlp(0), 48),
+        (Site.linear("layers.1.self_attn.q_proj"), 128),
+        (Site.linear("layers.1.self_attn.v_proj"), 32),
+        (Site.linear("layers.1.mlp.down_proj"), 64),
+    ]
+}
+SCOPED["heads"] = declaring(SetUnits(Site.heads(1), 3.0, range(70, 100)))
 
 
 def saved(folder, family="llama", **shape):
@@ -91,7 +117,7 @@ def modifiers(llama, corpus_path, tmp_path_factory):
         MaskLogits(range(300, 400)),
     )
     constraints = {name: load_modifier(name) for name in ("script_guard", "answer_format")}
-    return fitted | by_projection | constraints | {"third_party": mixed}
+    return fitted | by_projection | constraints | {"third_party": mixed} | SCOPED
 
 
 @contextmanager
@@ -103,15 +129,16 @@ def running(path, modifiers, **arguments):
         lm.backend.close()
 
 
-def replies(base, *stack, language="ja"):
+def replies(base, *stack, language="ja", prompts=PROMPTS):
     doc = {"target_language": language, "answer_schema": SCHEMA}
     settings = {} if isinstance(base, HFLM) else {"skip_special_tokens": True}
-    texts = ExtLM(base, list(stack)).generate_until(generations(PROMPTS, doc, **settings))
+    texts = ExtLM(base, list(stack)).generate_until(generations(prompts, doc, **settings))
     return [text.rstrip("\ufffd") for text in texts]  # vLLM holds back half a character.
 
 
 def likelihoods(base, *stack):
     asked = [request("loglikelihood", prompt, " agree", target_language="ja") for prompt in PROMPTS]
+    asked.append(request("loglikelihood", "Answer", ": agree", target_language="ja"))
     return [value for value, _ in ExtLM(base, list(stack)).loglikelihood(asked)]
 
 
@@ -126,6 +153,25 @@ def assert_equal_to_hf(engine, model, modifiers):
     assert replies(engine) == baseline
 
 
+def assert_scopes_equal_hfs(engine, model):
+    """Every operation in every scope, and prompts that meet each other's cached blocks."""
+    hf = HFLM(model, tokenizer=tiny_tokenizer())
+    for n, scope in enumerate(SCOPES):
+        for m, name in enumerate(operations(STREAM, 64)):
+            edit = operations(STREAM, 64, keep_norm=(n + m) % 2 == 1, **scope)[name]
+            assert replies(engine, declaring(edit)) == replies(hf, declaring(edit)), (name, scope)
+    stack = list(SCOPED.values())[::-1]
+    assert likelihoods(engine, *stack) == pytest.approx(likelihoods(hf, *stack), abs=1e-3)
+    block = engine.model_args.get("block_size", 128)
+    # The first prompt's last token ends a block, which the second has as part of its prompt.
+    texts = ["~" * block, "~" * block + "a", "~" * block + "b", "~" * (block - 1)] * 3
+    for positions in ("prompt", "reply"):
+        loud = declaring(AddUnits(STREAM, np.linspace(-90, 90, 64), positions=positions))
+        for asked in (texts[:1], texts[1:2], texts):
+            ours, theirs = (replies(base, loud, prompts=asked) for base in (engine, hf))
+            assert ours == theirs
+
+
 @pytest.fixture(scope="class")
 def engine(llama, modifiers):
     with running(llama[1], modifiers.values()) as lm:
@@ -135,6 +181,30 @@ def engine(llama, modifiers):
 class TestOneEngine:
     def test_greedy_tokens_equal_hfs_and_the_baseline_comes_back(self, engine, llama, modifiers):
         assert_equal_to_hf(engine, llama[0], modifiers)
+
+    def test_each_operation_and_scope(self, engine, llama):
+        assert_scopes_equal_hfs(engine, llama[0])
+
+    def test_scoped_prompts_still_share_cached_blocks(self, engine):
+        from vllm import SamplingParams
+
+        start, settings = list(range(20, 320)), SamplingParams(temperature=0, max_tokens=2)
+        rows = [[*start, 5], [*start, 6, 7], start[:128], [*start, 8, 9, 9]]
+        prompts = [{"prompt_token_ids": row} for row in rows]
+        lm = ExtLM(engine, [declaring(AddUnits(STREAM, 1.0, positions="reply"))])
+        with lm.backend.applying(lm.stack.edits(None)):
+            for _ in range(2):
+                results = engine.model.generate(prompts, settings)
+                assert [result.num_cached_tokens for result in results] == [0, 256, 0, 256]
+
+    def test_a_rolling_likelihood_equals_hfs(self, engine, llama):
+        asked = [request("loglikelihood_rolling", PROMPTS[2])]
+        stack = [declaring(operations(STREAM, 64, positions="reply", skip_first=True)["clamp"])]
+        ours, hf = (
+            ExtLM(base, stack).loglikelihood_rolling(asked)
+            for base in (engine, HFLM(llama[0], tokenizer=tiny_tokenizer()))
+        )
+        assert ours == pytest.approx(hf, rel=1e-5)
 
     def test_the_language_changes_with_no_restart(self, engine, llama, modifiers):
         hf, neurons = HFLM(llama[0], tokenizer=tiny_tokenizer()), modifiers["ap_neuron"]
@@ -168,6 +238,10 @@ class TestOneEngine:
     def test_what_it_cannot_do_is_refused(self, engine, modifiers):
         with pytest.raises(UserError, match="one constraint"):
             replies(engine, modifiers["script_guard"], modifiers["answer_format"])
+        with pytest.raises(UserError, match="without such an edit at heads:1"):
+            replies(engine, declaring(AddUnits(Site.heads(1), 1.0, positions="reply")))
+        with pytest.raises(UserError, match="needs ProcessLogits"):
+            replies(engine, declaring(ProcessLogits(lambda prompt, reply, logits: logits)))
 
 
 # On a CPU, vLLM sets a pipeline up only while it compiles.
@@ -179,6 +253,8 @@ def test_the_same_over_two_workers(llama, modifiers, split, monkeypatch):
     monkeypatch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", str(int("tensor_parallel_size" in split)))
     with running(llama[1], modifiers.values(), **split) as engine:
         assert_equal_to_hf(engine, llama[0], modifiers)
+        if "tensor_parallel_size" in split:
+            assert_scopes_equal_hfs(engine, llama[0])
 
 
 def test_the_same_over_two_ray_replicas(llama, modifiers):
@@ -187,8 +263,9 @@ def test_the_same_over_two_ray_replicas(llama, modifiers):
     hf, neurons = HFLM(llama[0], tokenizer=tiny_tokenizer()), modifiers["ap_neuron"]
     # lm-eval reserves a GPU for each replica. To Ray that is only a number.
     ray.init("local", num_cpus=2, num_gpus=2, include_dashboard=False, object_store_memory=10**8)
-    with running(llama[1], [neurons], data_parallel_size=2) as engine:
-        assert replies(engine, neurons) == replies(hf, neurons) != replies(hf)
+    stack = neurons, modifiers["heads:0"]
+    with running(llama[1], stack, data_parallel_size=2) as engine:
+        assert replies(engine, *stack) == replies(hf, *stack) != replies(hf)
 
 
 def test_the_same_when_vllm_compiles_the_model(llama, modifiers, monkeypatch, tmp_path):
@@ -197,6 +274,7 @@ def test_the_same_when_vllm_compiles_the_model(llama, modifiers, monkeypatch, tm
     with running(llama[1], modifiers.values(), **COMPILED) as engine:
         assert torch._dynamo.utils.counters["stats"]["unique_graphs"] > graphs
         assert_equal_to_hf(engine, llama[0], modifiers)
+        assert_scopes_equal_hfs(engine, llama[0])
 
 
 def test_gpt2_whose_layers_share_one_activation(tmp_path):
@@ -205,11 +283,30 @@ def test_gpt2_whose_layers_share_one_activation(tmp_path):
         "mlp": declaring(SetUnits(Site.mlp(0), 3.0, range(0, 256, 5))),
         "fused": declaring(SetUnits(Site.linear("h.1.attn.c_attn"), 6.0, [3, 70, 150, 190])),
         "residual": declaring(AddUnits(Site.residual(0), np.linspace(-9, 9, 64))),
+        "heads": declaring(operations(Site.heads(0), 64, positions="reply")["clamp"]),
+        "stream": declaring(operations(STREAM, 64, positions="prompt", keep_norm=True)["ablate"]),
     }
     with running(path, edits.values()) as engine:
         assert_equal_to_hf(engine, model, edits)
         with pytest.raises(UserError, match="started without an edit at mlp:1"):
             replies(engine, declaring(AddUnits(Site.mlp(1), 1.0)))
+
+
+def test_cohere_whose_layers_return_the_whole_stream_and_a_leftover(tmp_path):
+    model, path = saved(tmp_path, "cohere", hidden_size=128, head_dim=32, logit_scale=1.0)
+    edits = {"ablate": declaring(operations(STREAM, 128, keep_norm=True)["ablate"])}
+    with running(path, edits.values()) as engine:
+        expected = likelihoods(HFLM(model, tokenizer=tiny_tokenizer()), edits["ablate"])
+        assert likelihoods(engine, edits["ablate"]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_scopes_that_cannot_be_followed_stop_the_start(llama, modifiers, monkeypatch):
+    from harness_ext.backends.vllm.scopes import Requests
+
+    roles = Requests.roles
+    monkeypatch.setattr(Requests, "roles", lambda self, order: roles(self, order[::-1]))
+    with pytest.raises(UserError, match="cannot follow"), running(llama[1], [modifiers["mlp:0"]]):
+        pass
 
 
 def test_an_edit_that_does_not_fire_stops_the_start(llama, modifiers, monkeypatch):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from lm_eval.models.utils import normalize_gen_kwargs
 from tqdm import tqdm
 
 from harness_ext.backends.calls import GENERATE, Call, Finish
+from harness_ext.backends.continuations import dividing_rows
 from harness_ext.backends.generic import GenericBackend
 from harness_ext.backends.hf import trials
 from harness_ext.backends.hf.batching import BatchSize
@@ -22,6 +23,7 @@ from harness_ext.backends.hf.loading import load
 from harness_ext.backends.hf.memory import Bytes, limit_cpu_kernel_caches
 from harness_ext.backends.hf.packed import generate_packed, packed_bytes_per_token
 from harness_ext.backends.hf.padded import generate_padded
+from harness_ext.backends.hf.passes import Span, feeding
 from harness_ext.backends.hf.rows import DecodingRow
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.patching import patched
@@ -31,7 +33,7 @@ from harness_ext.errors import UserError, brief
 from harness_ext.io.digest import digest
 from harness_ext.io.logger import logger
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.modifiers.edits import Edit, EditModule
+from harness_ext.modifiers.edits import Edit, EditModule, ProcessLogits, SiteEdit
 from harness_ext.modifiers.sites import ModelInfo
 
 _MAX_ROWS = 256
@@ -55,6 +57,7 @@ class HFBackend(GenericBackend):
         most = min(filter(None, [given, lm.max_batch_size]), default=_MAX_ROWS)
         self._batch = BatchSize(self._model, most)
         self._edits_allow_packing = True
+        self._has_scopes = self._has_processor = False
         self._pads: dict[bool, bool] = {}
         self._checked: set[bool] = set()
         self._decodings: dict[str, Decoding | None] = {}
@@ -123,6 +126,8 @@ class HFBackend(GenericBackend):
         self._packed_bytes  # noqa: B018  The trial has to run on the unedited model.
         inside = [edit for edit in edits if type(edit) in IN_MODEL]
         self._edits_allow_packing = all(e.per_token for e in inside if isinstance(e, EditModule))
+        self._has_scopes = any(isinstance(e, SiteEdit) and e.is_scoped for e in inside)
+        self._has_processor = any(isinstance(e, ProcessLogits) for e in inside)
         self._pads = {}
         with applying(self._layout, inside) if inside else super().applying(edits) as check_fired:
             yield check_fired
@@ -174,7 +179,10 @@ class HFBackend(GenericBackend):
             return self._batch.fitting(wanted, {d: n * length for d, n in per_token.items()})
 
         step_tokens = (256 if self.lm.device.type == "cpu" else 4096) >> self._batch.halvings
-        return generate_packed(self._model, rows, decoding, fit_packed, max(step_tokens, 1))
+        guesses = not self._has_processor  # It would be shown replies that it had ruled out.
+        return generate_packed(
+            self._model, rows, decoding, fit_packed, max(step_tokens, 1), guesses
+        )
 
     def _padded_rows(self, generates: bool, wanted: int, length: int) -> int:
         """Give the size of a padded batch whose rows each get what they would alone."""
@@ -228,6 +236,9 @@ class HFBackend(GenericBackend):
                     if kind == GENERATE and next(iter(pending)).reads_reasoning:
                         decode = partial(_decode_with_markers, self.lm)
                         patches.enter_context(patched(self.lm, "tok_decode", decode))
+                    if kind != GENERATE and self.lm.backend == "causal":
+                        marks = self._has_scopes or self._has_processor
+                        patches.enter_context(_keeping_continuations_apart(self.lm, marks))
                     super().run(kind, list(pending), tick_off)
 
     def _args(self, call: Call) -> tuple[Any, ...]:
@@ -260,6 +271,26 @@ class HFBackend(GenericBackend):
     def _autocast(self) -> torch.autocast:
         dtype = self.lm.mixed_precision_dtype
         return torch.autocast(self.lm.device.type, dtype, enabled=dtype is not None)
+
+
+@contextmanager
+def _keeping_continuations_apart(lm: Any, marks: bool) -> Iterator[None]:
+    """Score each division of a row alone and, if `marks`, tell the edits where its reply starts."""
+    call_model = lm._model_call
+
+    def marked(ids: torch.Tensor) -> Any:
+        spans = []
+        for row in ids.tolist():
+            prompt, end = lengths_of(row)
+            spans.append(Span(row[:prompt], row[prompt:end], 0, len(row)))
+        with feeding(spans):
+            return call_model(ids)
+
+    with (
+        dividing_rows(lm, lm.max_length + 1, feeds_last=False) as lengths_of,
+        patched(lm, "_model_call", marked) if marks else nullcontext(),
+    ):
+        yield
 
 
 def _decode_with_markers(lm: Any, tokens: Any, skip_special_tokens: bool = True) -> str:

@@ -2,63 +2,75 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from harness_ext.backends.hf.edits import applying
-from harness_ext.backends.hf.layout import Layout, linear_layers, tensor_of, trial_logits
+from harness_ext.backends.hf.layout import InputOf, Layout, linear_layers, tensor_of, trial_logits
 from harness_ext.errors import UserError
-from harness_ext.modifiers.affine import fold
-from harness_ext.modifiers.edits import AddUnits, Edit, ScaleUnits, SetUnits
+from harness_ext.modifiers.affine import Step, fold
+from harness_ext.modifiers.edits import SITE_EDITS, AddUnits, Edit, SiteEdit
 from harness_ext.modifiers.sites import Site
 
-BAKEABLE = frozenset[type[Edit]]({SetUnits, AddUnits, ScaleUnits})
+BAKEABLE = frozenset[type[Edit]](SITE_EDITS)
 # Other architectures have such switches too, but vLLM may skip their biases without a word.
 _BIAS_SWITCHES = {"llama": ("attention_bias", "mlp_bias")}
 _OPEN_GATE = 16.0  # Every usual activation passes it unchanged, and dividing by it is exact.
+_OTHER_ROUTE = "Use --model ext, or `modify` in an application."
 
 
 @torch.no_grad()
 def bake(layout: Layout, edits: Sequence[Edit]) -> None:
     """Change the weights in place, and check that the logits are the edited model's."""
+    for edit in edits:
+        if isinstance(edit, SiteEdit) and (edit.is_scoped or edit.keep_norm):
+            raise UserError(
+                f"Cannot bake {edit.site}: weights treat all tokens alike and cannot keep a norm. "
+                "Drop `positions`, `skip_first` and `keep_norm`, or use --model ext or `modify`."
+            )
     with applying(layout, edits):
         expected = _logits(layout)
-    rows: list[tuple[Any, torch.Tensor, torch.Tensor]] = []
-    columns: list[tuple[Any, torch.Tensor]] = []
+    after: list[tuple[Any, Step]] = []
+    before: list[tuple[Any, Step]] = []
     # In the order in which the model computes them, where two sites meet in one layer.
-    order = ("linear", "mlp", "residual")
-    for site, values in sorted(
+    order = ("heads", "linear", "mlp", "residual")
+    for site, steps in sorted(
         fold(edits, layout.info).items(), key=lambda e: order.index(e[0].kind)
     ):
-        scale, shift = torch.from_numpy(values).float()
-        if site.kind == "linear":
-            rows.append((layout.outputs[site].module, scale, shift))
+        module, step = layout.outputs[site].module, steps[0]
+        if isinstance(module, InputOf):
+            before += [(module.consumer, step) for step in steps]
+        elif site.kind == "linear":
+            after += [(module, step) for step in steps]
         elif site.kind == "residual":
-            rows.append((_last_in_stream(layout, site, scale), scale, shift))
+            after.append((_last_in_stream(layout, site, steps), step))
+        elif len(steps) > 1:
+            down = _after_ungated_activation(layout, site)
+            before += [(down, step) for step in steps]
         else:
-            gate, down = _around_activation(layout, site, scale, shift)
+            gate, down = _around_activation(layout, site, step)
             # A forced unit's gate is held open, and its value goes into the next layer's column.
-            forced = shift != 0
-            rows.append((gate, (~forced).float(), forced * _OPEN_GATE))
-            columns.append((down, torch.where(forced, shift / _OPEN_GATE, scale)))
-    for layer in [entry[0] for entry in rows] + [entry[0] for entry in columns]:
+            forced = step.shift != 0
+            after.append((gate, replace(step, scale=1.0 * ~forced, shift=forced * _OPEN_GATE)))
+            scale = np.where(forced, step.shift / _OPEN_GATE, step.scale)
+            before.append((down, replace(step, scale=scale, shift=0 * scale)))
+    for layer, _ in after + before:
         if type(layer) not in (nn.Linear, Conv1D) or layer.weight.is_meta:
             raise UserError(
                 f"Cannot bake into a {type(layer).__name__} that is quantised, adapted or "
                 "offloaded. Load plain weights."
             )
-    _add_biases(
-        layout.model, [layer for layer, _, shift in rows if shift.any() and layer.bias is None]
-    )
-    for layer, scale, shift in rows:
-        _multiply(_weight(layer), scale[:, None])
-        if layer.bias is not None:
-            layer.bias.copy_(layer.bias.cpu().float() * scale + shift)
-    for layer, scale in columns:
-        _multiply(_weight(layer), scale)
+    shifted = [layer for layer, step in after + before if step.shift.any()]
+    _add_biases(layout.model, [layer for layer in shifted if layer.bias is None])
+    for layer, step in reversed(before):
+        _absorb(layer, step, on_input=True)
+    for layer, step in after:
+        _absorb(layer, step, on_input=False)
     tolerance = 1e-3 if layout.logits.dtype.itemsize >= 4 else 0.1
     if not (_logits(layout) - expected).std() <= tolerance * expected.std():
         raise UserError("The baked model's logits are not the edited model's. Use --model ext.")
@@ -74,14 +86,30 @@ def _weight(layer: Any) -> torch.Tensor:
     return weight
 
 
-def _multiply(weight: torch.Tensor, factors: torch.Tensor) -> None:
-    weight.copy_(weight.float() * factors.to(weight.device))
+def _absorb(layer: Any, step: Step, on_input: bool) -> None:
+    """Make a linear layer compute what it did with `step` applied to its input or its output."""
+    weight = _weight(layer).float()
+    scale, shift, read, write = (
+        weight.new_tensor(part) for part in (step.scale, step.shift, step.read, step.write)
+    )
+    bias = weight.new_zeros(len(weight)) if layer.bias is None else layer.bias.float()
+    if on_input:
+        weight, bias = weight * scale + weight @ write.T @ read, bias + weight @ shift
+    else:
+        weight = weight * scale[:, None] + write.T @ (read @ weight)
+        bias = bias * scale + shift + read @ bias @ write
+    _weight(layer).copy_(weight)
+    if layer.bias is not None:
+        layer.bias.copy_(bias)
 
 
-def _last_in_stream(layout: Layout, site: Site, scale: torch.Tensor) -> nn.Module:
+def _last_in_stream(layout: Layout, site: Site, steps: Sequence[Step]) -> nn.Module:
     """Find the linear layer whose output is added, as it is, to the residual stream."""
-    if (scale != 1).any():
-        raise UserError(f"No weight sets or scales {site}; only adding to it can be baked.")
+    if len(steps) > 1 or (steps[0].scale != 1).any():
+        raise UserError(
+            f"No weight sets, scales or projects {site}; only adding to it can be baked. "
+            + _OTHER_ROUTE
+        )
     layer = layout.outputs[site].module
     inside = {module for _, module in linear_layers(layer)}
     last = [s for s, output in layout.outputs.items() if output.module in inside][-1]
@@ -97,17 +125,33 @@ def _last_in_stream(layout: Layout, site: Site, scale: torch.Tensor) -> nn.Modul
     return layout.outputs[last].module
 
 
-def _around_activation(
-    layout: Layout, site: Site, scale: torch.Tensor, shift: torch.Tensor
-) -> tuple[nn.Module, nn.Module]:
-    if ((scale != 0) & (shift != 0)).any():
-        raise UserError(f"No weight adds to {site}; only setting or scaling it can be baked.")
-    activation = layout.outputs[site].module
+def _mlp_layers(layout: Layout, activation: nn.Module) -> list[nn.Module]:
     mlp = next(module for module in layout.model.modules() if activation in module.children())
-    layers = [module for _, module in linear_layers(mlp)]
+    return [module for _, module in linear_layers(mlp)]
+
+
+def _after_ungated_activation(layout: Layout, site: Site) -> nn.Module:
+    activation = layout.outputs[site].module
+    outputs = _recorded(layout, activation)[1]
+    for layer in _mlp_layers(layout, activation):
+        if torch.equal(_recorded(layout, layer)[0], outputs):
+            return layer
+    raise UserError(
+        f"Cannot bake a low-rank edit at {site}: its MLP is gated, so no weight reads those "
+        f"units as they are. {_OTHER_ROUTE}"
+    )
+
+
+def _around_activation(layout: Layout, site: Site, step: Step) -> tuple[nn.Module, nn.Module]:
+    if ((step.scale != 0) & (step.shift != 0)).any():
+        raise UserError(
+            f"No weight adds to {site}; only setting or scaling it can be baked. {_OTHER_ROUTE}"
+        )
+    activation = layout.outputs[site].module
+    layers = _mlp_layers(layout, activation)
     inputs = _recorded(layout, activation)[0]
     gates = [layer for layer in layers if torch.equal(_recorded(layout, layer)[1], inputs)]
-    if not gates or _weight(layers[-1]).shape[1] != len(scale):
+    if not gates or _weight(layers[-1]).shape[1] != len(step.scale):
         raise UserError(f"Cannot bake {site}: its MLP's layers are fused. Use --model ext.")
     return gates[0], layers[-1]
 

@@ -44,6 +44,39 @@ class Grammars:
         return self._compiled[grammar].deep_copy()
 
 
+class ReplyConstraint:
+    """Follows one reply through its constraints. Reasoning that the prompt opened is left free."""
+
+    def __init__(
+        self,
+        grammars: Grammars,
+        schema: Mapping[str, Any] | None,
+        patterns: Sequence[str],
+        is_reasoning: bool,
+    ) -> None:
+        self._grammars, self._schema, self._patterns = grammars, schema, patterns
+        self.is_reasoning = is_reasoning
+        self._matchers: list[LLMatcher] | None = None
+
+    @property
+    def matchers(self) -> list[LLMatcher]:
+        """The constraints on the next token."""
+        if self.is_reasoning:
+            return []
+        if self._matchers is None:
+            self._matchers = [self._grammars.json(self._schema)] if self._schema else []
+            self._matchers += map(self._grammars.regex, self._patterns)
+        return self._matchers
+
+    def add(self, token: int) -> None:
+        if not all(matcher.consume_token(token) for matcher in self.matchers):
+            raise UserError("Between them, the modifiers rule out every token. Drop one.")
+
+    def close(self) -> None:
+        """Free the matchers of a reply that is over."""
+        self._matchers = []
+
+
 def constrain(logits: torch.Tensor, by_row: Sequence[Sequence[LLMatcher]]) -> torch.Tensor:
     """Rule out, in each row, the tokens that any of its matchers does not allow next."""
     if not any(by_row):

@@ -13,7 +13,8 @@ _LONGEST = max(_STREAK_NEEDED)
 
 
 class Drafts:
-    def __init__(self) -> None:
+    def __init__(self, longest: int = MAX_DRAFT) -> None:
+        self._longest = longest
         self._sequels: dict[tuple[int, ...], tuple[int, int]] = {}
 
     def learn(self, tokens: Sequence[int], start: int) -> None:
@@ -27,7 +28,7 @@ class Drafts:
 
     def guess(self, tokens: Sequence[int], most: int) -> list[int]:
         recent, draft = list(tokens[-_LONGEST:]), list[int]()
-        while len(draft) < min(most, MAX_DRAFT) and (token := self._next(recent)) is not None:
+        while len(draft) < min(most, self._longest) and (token := self._next(recent)) is not None:
             recent.append(token)
             draft.append(token)
         return draft

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from harness_ext.backends.hf.passes import on_trial
 from harness_ext.errors import UserError, brief
 from harness_ext.modifiers.sites import ModelInfo, Site
 
@@ -19,7 +20,24 @@ ACTIVATION = re.compile(r"gelu|silu|relu|swish|mish|activation", re.IGNORECASE)
 ROUTED_EXPERTS = re.compile(r"(^|\.)experts(\.|$)")
 OTHER_MODALITY = re.compile(r"vision|visual|image|audio|projector")
 _MLP = re.compile(r"mlp|ffn|feed_?forward|intermediate|shared_expert")
+_ATTENTION = re.compile(r"Attention|Attn|MLA")
+_OUTPUT_PROJECTIONS = {"o_proj", "out_proj", "c_proj", "dense", "wo", "o"}
 _TRIAL_TOKENS = 7
+
+
+class InputOf(nn.Module):
+    """Stands for a module whose output is another's input: a hook on it reads or replaces that."""
+
+    def __init__(self, consumer: nn.Module) -> None:
+        super().__init__()
+        self.consumer = consumer
+
+    def register_forward_hook(self, hook: Callable[..., Any], **options: Any) -> Any:  # type: ignore[override]
+        def before(consumer: nn.Module, inputs: tuple[Any, ...]) -> Any:
+            changed = hook(self, inputs, inputs[0]) if inputs else None
+            return None if changed is None else (changed, *inputs[1:])
+
+        return self.consumer.register_forward_pre_hook(before, **options)
 
 
 @dataclass(frozen=True)
@@ -92,6 +110,12 @@ def find_layout(model: Any, tokenizer: Any = None, saved_config: Any = None) -> 
         if len(seen[index]) == 1 and (output := seen[index][0]):
             outputs.setdefault(site, output)
 
+    heads = {}
+    for index, layer in enumerate(decoder_layers(model)):
+        if output := outputs.get(Site.heads(index)):
+            attention = next(a for a, p in output_projections(layer) if p is output.module.consumer)
+            heads[Site.heads(index)] = _count_heads(attention, output.width, model.config)
+
     def sample(config: Any) -> tuple[float, ...]:
         ids = trial_tokens(config)
         if tokens.is_meta or ids[-1] >= model.config.get_text_config().vocab_size:
@@ -105,6 +129,7 @@ def find_layout(model: Any, tokenizer: Any = None, saved_config: Any = None) -> 
         sample(model.config),
         tokenizer,
         sample(saved_config) if saved_config else (),
+        heads,
     )
     return Layout(model, outputs, _describe(model, logits), info)
 
@@ -115,7 +140,10 @@ def trial_logits(model: Any) -> torch.Tensor:
     inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
     inputs |= {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
     try:
-        logits: torch.Tensor = model(**inputs, use_cache=False).logits
+        with on_trial():
+            logits: torch.Tensor = model(**inputs, use_cache=False).logits
+    except UserError:
+        raise
     except Exception as error:  # Each architecture fails in its own way.
         raise UserError(
             f"transformers cannot run this {model.config.model_type} model on text alone "
@@ -143,6 +171,8 @@ def _candidates(model: Any) -> Iterator[tuple[Site, nn.Module]]:
         if module is not head and not ROUTED_EXPERTS.search(path):
             yield Site.linear(path), module
     for index, layer in enumerate(decoder_layers(model)):
+        for _, projection in output_projections(layer):
+            yield Site.heads(index), InputOf(projection)
         activations = {
             path: module
             for path, module in layer.named_modules()
@@ -153,6 +183,23 @@ def _candidates(model: Any) -> Iterator[tuple[Site, nn.Module]]:
             if (len(activations) == 1 or _MLP.search(path)) and not ROUTED_EXPERTS.search(path):
                 yield Site.mlp(index), module
         yield Site.residual(index), layer
+
+
+def output_projections(layer: nn.Module) -> Iterator[tuple[nn.Module, nn.Module]]:
+    """Find a layer's attention modules, each with the linear layer that joins its heads."""
+    for module in layer.modules():
+        if _ATTENTION.search(type(module).__name__):
+            for name, child in module.named_children():
+                if name in _OUTPUT_PROJECTIONS:
+                    yield module, child
+
+
+def _count_heads(attention: nn.Module, width: int, config: Any) -> int:
+    """Ask the module first, since some models' layers differ from their config."""
+    for name in ("v_head_dim", "head_dim", "head_size"):
+        if isinstance(size := getattr(attention, name, None), int) and size and not width % size:
+            return width // size
+    return int(getattr(config.get_text_config(), "num_attention_heads", 0))
 
 
 def linear_layers(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:

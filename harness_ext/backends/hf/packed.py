@@ -18,9 +18,10 @@ from harness_ext.backends.hf.attention import (
     packed_attention,
 )
 from harness_ext.backends.hf.decoding import Decoding
-from harness_ext.backends.hf.drafts import Drafts
+from harness_ext.backends.hf.drafts import MAX_DRAFT, Drafts
 from harness_ext.backends.hf.layout import adapter_reads_prompt, input_device, unwrap
 from harness_ext.backends.hf.memory import Bytes
+from harness_ext.backends.hf.passes import Span, feeding
 from harness_ext.backends.hf.prefixes import Tokens, common_length, prefix_groups
 from harness_ext.backends.hf.rows import DecodingRow
 from harness_ext.backends.hf.trials import agree, steady_length
@@ -72,6 +73,7 @@ def generate_packed(
     decoding: Decoding,
     batch_size: Callable[[int, int], int],
     step_tokens: int,
+    guesses: bool = True,
 ) -> Generator[DecodingRow, None, None]:
     """Yields the rows as they finish. No key or value outlives the call."""
     with packed_attention(model):
@@ -80,10 +82,24 @@ def generate_packed(
             prefix = None
             if shared >= _MIN_PREFIX:
                 feed = Feed(group[0].prompt[:shared].tolist(), 0, is_new=True)
-                forward(model, prefix := Cache(1, shared), [feed])
+                _forward(model, prefix := Cache(1, shared), [feed], group[:1])
             for longest, wave in _waves(group, prefix.length if prefix else 0):
                 store = Cache(batch_size(len(wave), longest), longest, prefix)
-                yield from _decode(model, store, deque(wave), decoding, step_tokens)
+                drafts = Drafts(MAX_DRAFT if guesses else 0)
+                yield from _decode(model, store, deque(wave), decoding, step_tokens, drafts)
+
+
+def _forward(
+    model: Any, store: Cache, feeds: Sequence[Feed], rows: Sequence[DecodingRow]
+) -> torch.Tensor:
+    """Run a step, and tell the edits where in its row each feed is."""
+    shared = store.prefix.length if store.prefix else 0
+    spans = [
+        Span(row.prompt, row.tokens, shared + feed.start, len(feed.tokens))
+        for row, feed in zip(rows, feeds, strict=True)
+    ]
+    with feeding(spans):
+        return forward(model, store, feeds)
 
 
 def _waves(rows: Sequence[DecodingRow], shared: int) -> Iterator[tuple[int, list[DecodingRow]]]:
@@ -119,11 +135,15 @@ class _Slot:
 
 
 def _decode(
-    model: Any, store: Cache, waiting: deque[DecodingRow], decoding: Decoding, step_tokens: int
+    model: Any,
+    store: Cache,
+    waiting: deque[DecodingRow],
+    decoding: Decoding,
+    step_tokens: int,
+    drafts: Drafts,
 ) -> Iterator[DecodingRow]:
     shared = store.prefix.length if store.prefix else 0
     slots: list[_Slot] = []
-    drafts = Drafts()
     while waiting or slots:
         feeds = [slot.feed(drafts) for slot in slots]
         room = step_tokens
@@ -137,7 +157,8 @@ def _decode(
             room -= len(feeds[-1].tokens)
         if not slots:
             return
-        _advance(slots, forward(model, store, feeds), decoding, drafts)
+        logits = _forward(model, store, feeds, [slot.row for slot in slots])
+        _advance(slots, logits, decoding, drafts)
         for index in reversed(range(len(slots))):
             if slots[index].row.done:
                 yield slots[index].row
@@ -173,7 +194,8 @@ def _follows_draft(slot: _Slot, known: int) -> bool:
 
 def _first_feed(row: DecodingRow, prompt: Tokens, slots: Sequence[_Slot]) -> Feed:
     """Starts from the running row that has most of this prompt: all of it, for a repeat."""
-    lengths = [common_length(prompt[:-1], slot.prompt) for slot in slots]
+    # A prompt's last token is edited as part of the reply, so it is neither taken nor given.
+    lengths = [common_length(prompt[:-1], slot.prompt[:-1]) for slot in slots]
     start = max(lengths, default=0)
     donor = lengths.index(start) if start else None
     return Feed([*prompt[start:].tolist(), *row.tokens], start, is_new=True, donor=donor)

@@ -8,7 +8,7 @@ from llguidance import LLMatcher
 from lm_eval.models.utils import handle_stop_sequences, postprocess_generated_text
 
 from harness_ext.backends.calls import Call, Completion
-from harness_ext.backends.hf.constraints import Grammars
+from harness_ext.backends.hf.constraints import Grammars, ReplyConstraint
 from harness_ext.backends.markers import markers_of
 from harness_ext.core.outcomes import Outcome
 from harness_ext.core.reasoning import LONGEST_MARKER, strip_reasoning
@@ -28,7 +28,7 @@ class DecodingRow:
         grammars: Grammars,
     ) -> None:
         self.call, self.new_tokens = call, new_tokens
-        self._lm, self._end_tokens, self._grammars = lm, end_tokens, grammars
+        self._lm, self._end_tokens = lm, end_tokens
         room = lm.max_length - (new_tokens if lm.backend == "causal" else 0)
         if room <= 0 or new_tokens <= 0:
             raise UserError(f"Set max_gen_toks between 1 and the model's {lm.max_length} tokens.")
@@ -40,28 +40,22 @@ class DecodingRow:
         self._stops = [stop for stop in handle_stop_sequences(list(until), end) if stop]
         self._lookback = max(LONGEST_MARKER // 2, *(len(s.encode()) + 1 for s in self._stops))
         self._markers = markers_of(lm)
-        self._starts_in_reasoning = self._reasoning = self._markers.opens(call.args[0])
-        self._matchers: list[LLMatcher] | None = None
+        self._starts_in_reasoning = opens = self._markers.opens(call.args[0])
+        self._constraint = ReplyConstraint(grammars, call.schema, call.patterns, opens)
 
     @property
     def matchers(self) -> list[LLMatcher]:
-        """The constraints on the next token. Reasoning that the prompt opened is left free."""
-        if self.done or self._reasoning:
-            return []
-        if self._matchers is None:
-            self._matchers = [self._grammars.json(self.call.schema)] if self.call.schema else []
-            self._matchers += map(self._grammars.regex, self.call.patterns)
-        return self._matchers
+        """The constraints on the next token."""
+        return self._constraint.matchers
 
     def add(self, token: int) -> None:
         matchers = self.matchers
-        if not all(matcher.consume_token(token) for matcher in matchers):
-            raise UserError("Between them, the modifiers rule out every token. Drop one.")
+        self._constraint.add(token)
         self.tokens.append(token)
         tail = self._decode(self.tokens[-self._lookback :])
-        if self._reasoning:
+        if self._constraint.is_reasoning:
             closed = token == self._lm.think_end_token or strip_reasoning(tail, True) is not None
-            self._reasoning = not closed
+            self._constraint.is_reasoning = not closed
         self._ended = (
             token in self._end_tokens
             or any(matcher.is_stopped() for matcher in matchers)
@@ -69,7 +63,7 @@ class DecodingRow:
         )
         self.done = self._ended or len(self.tokens) >= self.new_tokens
         if self.done:
-            self._matchers = None
+            self._constraint.close()
 
     def add_forced(self) -> None:
         """Add the tokens that the constraint leaves no choice about, without asking the model."""

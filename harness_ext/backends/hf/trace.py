@@ -7,7 +7,16 @@ import torch
 
 from harness_ext.backends.hf.constraints import constrain
 from harness_ext.backends.hf.layout import input_device
+from harness_ext.backends.hf.passes import Span, feeding
 from harness_ext.backends.hf.rows import DecodingRow
+
+
+def logits_of(model: Any, prompt: Sequence[int], reply: Sequence[int]) -> torch.Tensor:
+    """Run a decoder-only model on a prompt and its reply in one pass, as a batch of one."""
+    ids = torch.tensor([[*prompt, *reply]], device=input_device(model))
+    with feeding([Span(prompt, reply, 0, ids.shape[1])]):
+        logits: torch.Tensor = model(input_ids=ids).logits
+    return logits
 
 
 @torch.inference_mode()
@@ -18,7 +27,7 @@ def step_logits(model: Any, row: DecodingRow, tokens: Sequence[int]) -> Iterator
         written = torch.tensor([list(tokens)], device=device)
         logits = model(input_ids=torch.tensor([prompt], device=device), labels=written).logits
     else:
-        logits = model(input_ids=torch.tensor([[*prompt, *tokens[:-1]]], device=device)).logits
+        logits = logits_of(model, prompt, tokens[:-1])
     for step, token in zip(logits[0, -len(tokens) :], tokens, strict=True):
         yield constrain(step[None].float(), [row.matchers])[0]
         row.add(token)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from harness_ext.backends.hf.batching import is_out_of_memory
 from harness_ext.backends.hf.padded import left_padded
+from harness_ext.backends.hf.passes import on_trial
 from harness_ext.io.logger import logger
 
 _LONG, _SHORT = 24, 3
@@ -40,17 +41,18 @@ def generation_logits(
 
     ids, mask = left_padded(prompts, lm.tokenizer.pad_token_id, lm.device)
     mask[:, :padding] = 0
-    lm.model.generate(
-        input_ids=ids,
-        attention_mask=mask,
-        max_length=steps + (1 if lm.backend == "seq2seq" else ids.shape[1]),
-        do_sample=False,
-        **dict.fromkeys(["num_beams", "num_beam_groups", "num_return_sequences"], 1),
-        **dict.fromkeys(["penalty_alpha", "dola_layers", "stop_strings"]),
-        pad_token_id=lm.tokenizer.pad_token_id,
-        use_cache=True,
-        logits_processor=[dictate],
-    )
+    with on_trial():
+        lm.model.generate(
+            input_ids=ids,
+            attention_mask=mask,
+            max_length=steps + (1 if lm.backend == "seq2seq" else ids.shape[1]),
+            do_sample=False,
+            **dict.fromkeys(["num_beams", "num_beam_groups", "num_return_sequences"], 1),
+            **dict.fromkeys(["penalty_alpha", "dola_layers", "stop_strings"]),
+            pad_token_id=lm.tokenizer.pad_token_id,
+            use_cache=True,
+            logits_processor=[dictate],
+        )
     return torch.stack(logits, 1)
 
 
@@ -58,7 +60,8 @@ def likelihood_logits(lm: Any, texts: Sequence[Sequence[int]]) -> Tensor:
     """Give the log-probabilities as lm-eval computes them: padded on the right, with no mask."""
     ids, mask = (t.flip(1) for t in left_padded([text[::-1] for text in texts], 0, lm.device))
     extras = {"attn_mask": mask, "labels": ids} if lm.backend == "seq2seq" else {}
-    logits: Tensor = lm._model_call(ids, **extras).log_softmax(-1, lm.softmax_dtype)
+    with on_trial():
+        logits: Tensor = lm._model_call(ids, **extras).log_softmax(-1, lm.softmax_dtype)
     return logits
 
 

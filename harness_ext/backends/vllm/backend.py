@@ -1,24 +1,26 @@
 """lm-eval's `vllm` model, with edits inside its workers and constraints on its requests."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
 import torch
 
 from harness_ext.backends.calls import GENERATE, Call, Finish
+from harness_ext.backends.continuations import dividing_rows
 from harness_ext.backends.generic import JSON_SPACING, GenericBackend
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.patching import patched
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.backends.vllm.checkpoint import describe
+from harness_ext.backends.vllm.plan import Steps, check_fit, plan_for
 from harness_ext.backends.weights import checkpoint_digest
 from harness_ext.errors import UserError
 from harness_ext.modifiers.affine import LOGITS, fold
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit, UnitEdit
-from harness_ext.modifiers.sites import ModelInfo, Site
+from harness_ext.modifiers.edits import ConstrainJson, ConstrainRegex, Edit
+from harness_ext.modifiers.sites import ModelInfo
 
 _WORKER = "harness_ext.backends.vllm.worker.Worker"
 _REQUESTS_AT_A_TIME = 4096  # Enough to keep a GPU full; an interruption loses at most these.
@@ -42,8 +44,8 @@ class VllmBackend(GenericBackend):
             return super().build(model_class, arguments, modifiers)
         if "worker_cls" in arguments:
             raise UserError(f"{in_model[0].name} needs a worker class of its own. Drop worker_cls.")
-        # vLLM keys its compile cache on this. The values are not in the graph, only the sites.
-        plan = {"harness_ext": _plan(in_model, arguments)}
+        # vLLM keys its compile cache on this. The values are not in the graph, only their shapes.
+        plan = {"harness_ext": plan_for(in_model, arguments)}
         arguments["additional_config"] = {**arguments.get("additional_config", {}), **plan}
         with _patched_engine():
             return super().build(model_class, arguments | {"worker_cls": _WORKER}, modifiers)
@@ -68,18 +70,24 @@ class VllmBackend(GenericBackend):
 
     @contextmanager
     def applying(self, edits: Sequence[Edit]) -> Iterator[Callable[[], None]]:
-        maps = self._affine_maps([edit for edit in edits if type(edit) in IN_MODEL])
-        if not maps:
+        steps = self._steps([edit for edit in edits if type(edit) in IN_MODEL])
+        has_scopes = any(step.is_scoped for own in steps.values() for step in own)
+        with _marking_continuations(self.lm) if has_scopes else nullcontext(), self._loaded(steps):
             yield lambda: None
+
+    @contextmanager
+    def _loaded(self, steps: Steps) -> Iterator[None]:
+        if not steps:
+            yield
         elif self.lm.data_parallel_size > 1:
             # lm-eval starts an engine in each Ray worker for each call, from these arguments.
-            arguments = self.lm.model_args | {"edits": maps}
+            arguments = self.lm.model_args | {"edits": steps}
             with _patched_engine(), patched(self.lm, "model_args", arguments):
-                yield lambda: None
+                yield
         else:
-            self.lm.model.set_edits(maps)
+            self.lm.model.set_edits(steps)
             try:
-                yield lambda: None
+                yield
             except BaseException:
                 # After Ctrl-C the engine may be busy or gone. The workers drop the edits first.
                 with suppress(Exception):
@@ -87,7 +95,7 @@ class VllmBackend(GenericBackend):
                 raise
             self.lm.model.set_edits({})
 
-    def _affine_maps(self, edits: Sequence[Edit]) -> dict[str, Any]:
+    def _steps(self, edits: Sequence[Edit]) -> Steps:
         if not edits:
             return {}
         plan = self.lm.model_args.get("additional_config", {}).get("harness_ext")
@@ -96,17 +104,13 @@ class VllmBackend(GenericBackend):
                 "Edits go into vLLM before it compiles the model. Give the modifiers together "
                 "with base=vllm, not with an engine that is already running."
             )
-        maps = {site.name: rows for site, rows in fold(edits, self.model_info).items()}
-        if unplanned := sorted(maps.keys() - plan["widths"].keys()):
-            raise UserError(
-                f"vLLM was started without an edit at {unplanned[0]}. Start it with this "
-                "modifier, and set the modifier's language option."
-            )
+        check_fit(plan, steps := fold(edits, self.model_info))
         dtype = self._dtype()
-        for name, rows in maps.items():
-            if name != LOGITS.name and abs(rows).max() > torch.finfo(dtype).max:
-                raise UserError(f"The values for {name} overflow {dtype}. Use a wider dtype.")
-        return maps
+        for site, own in steps.items():
+            largest = max(abs(part).max() for step in own for part in (step.scale, step.shift))
+            if site != LOGITS and largest > torch.finfo(dtype).max:
+                raise UserError(f"The values for {site} overflow {dtype}. Use a wider dtype.")
+        return steps
 
     def _dtype(self) -> torch.dtype:
         if self.lm.data_parallel_size > 1:
@@ -153,31 +157,23 @@ class VllmBackend(GenericBackend):
         return prompt, generation | {"structured_outputs": constraints[0]}
 
 
-def _plan(modifiers: Sequence[Modifier], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the layers' path and the width of each site that any language's edits may name."""
-    if "pretrained" not in arguments:
-        raise UserError("base=vllm needs pretrained=MODEL in --model_args.")
-    checkpoint, widths = describe(arguments["pretrained"], arguments), {}
-    for modifier in modifiers:
-        problems = []
-        for language in modifier.likely_languages:
-            try:
-                edits = modifier.checked_edits(checkpoint.info, language)
-            except UserError as problem:  # It may serve some languages and not others.
-                problems.append(problem)
-                continue
-            for edit in edits:
-                if isinstance(edit, UnitEdit):
-                    widths[edit.site.name] = checkpoint.info.width(edit.site)
-                elif type(edit) in IN_MODEL:
-                    widths[LOGITS.name] = checkpoint.info.vocab_size
-        if len(problems) == len(modifier.likely_languages):
-            raise problems[0]
-    for name in widths:
-        values = Site(name.replace(".k_proj", ".v_proj"))
-        if values.name != name and values not in checkpoint.info.widths:
-            raise UserError(f"{name} also gives the values, which vLLM keeps apart. Use base=hf.")
-    return {"layers": checkpoint.layers, "widths": dict(sorted(widths.items()))}
+@contextmanager
+def _marking_continuations(lm: Any) -> Iterator[None]:
+    """Tell the workers where the reply starts in each row that lm-eval scores."""
+    from harness_ext.backends.vllm.engine import scoring
+
+    run = lm._model_generate
+
+    def marked(requests: Any, generate: bool = False, sampling_params: Any = None) -> Any:
+        if not generate:
+            sampling_params = [scoring(lengths_of(row)[0]) for row in requests]
+        return run(requests, True, sampling_params)
+
+    with (
+        dividing_rows(lm, lm.max_length - 1, feeds_last=True) as lengths_of,
+        patched(lm, "_model_generate", marked),
+    ):
+        yield
 
 
 def _patched_engine() -> AbstractContextManager[object]:

@@ -8,7 +8,7 @@ from harness_ext.modifiers.sites import Site
 
 def partial_coverage(layout: Layout, read: Collection[Site]) -> str | None:
     """Describe what a fit of neurons covered, if it left out experts or whole layers."""
-    neurons = [site for site in read if site.kind != "residual"]
+    neurons = [site for site in read if site.kind in ("linear", "mlp")]
     modules = {layout.outputs[site].module for site in neurons}
     layers = decoder_layers(layout.model)
     covered = sum(not modules.isdisjoint(layer.modules()) for layer in layers)
