@@ -6,7 +6,7 @@ Every interpreter start imports this file, so each name loads only when it is fi
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness_ext.backends.hf.constraints import token_bytes as token_bytes
-    from harness_ext.backends.hf.edits import modify as modify
+    from harness_ext.backends.hf.modify import modify as modify
     from harness_ext.core.benchmark import Analysis as Analysis
     from harness_ext.core.benchmark import Benchmark as Benchmark
     from harness_ext.core.benchmark import Page as Page
@@ -67,8 +67,8 @@ _EXPORTS = {
     "core.statistics": "Mean Resampled",
     "io.tables": "read_table",
     "text.pairs": "find_pairs",
-    "backends.hf.edits": "modify",
     "backends.hf.constraints": "token_bytes",
+    "backends.hf.modify": "modify",
     "errors": "UserError",
     "io.files": "read_text",
     "harness.model": "ExtLM",
