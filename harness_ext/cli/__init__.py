@@ -10,13 +10,16 @@ from harness_ext.cli import (
     bake,
     cci,
     compare,
+    export,
     fit,
     leaderboard,
     logitflow,
     plugins,
     run,
     score,
+    sweep,
     tasks,
+    try_,
     wvs,
 )
 from harness_ext.cli.arguments import Parser, ShowVersion
@@ -41,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     cci.configure(commands.add_parser("cci", help="how specific sentences are to a culture"))
     compare.configure(commands.add_parser("compare", help="compare two runs, sample by sample"))
     fit.configure(commands.add_parser("fit", help="fit a modifier's artefact to a model"))
+    try_.configure(commands.add_parser("try", help="see replies with and without modifiers"))
+    sweep.configure(commands.add_parser("sweep", help="weigh settings' gain against their cost"))
+    export.configure(commands.add_parser("export", help="write a control vector for llama.cpp"))
     bake.configure(commands.add_parser("bake", help="write modifiers into a checkpoint"))
     logitflow.configure(commands.add_parser("logitflow", help="draw how modifiers move tokens"))
     tasks.configure(commands.add_parser("tasks", help="list benchmarks, their tasks and options"))

@@ -30,6 +30,15 @@ def add_list(parser: argparse._ActionsContainer, flag: str, metavar: str, help: 
     parser.add_argument(flag, type=names, action="extend", default=[], metavar=metavar, help=help)
 
 
+def add_model_args(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument(
+        "--model_args",
+        required=required,
+        metavar="pretrained=M,modifiers=NAME,NAME.option=VALUE,...",
+        help="as for lm_eval --model ext",
+    )
+
+
 def add_corpus(parser: argparse.ArgumentParser, other_columns: str = "") -> None:
     others = f" (or {other_columns})" if other_columns else ""
     parser.add_argument(

@@ -4,16 +4,11 @@ import argparse
 import json
 from pathlib import Path
 
-from harness_ext.cli.arguments import add_json
+from harness_ext.cli.arguments import add_json, add_model_args
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model_args",
-        required=True,
-        metavar="pretrained=M,modifiers=NAME,NAME.language=ja,...",
-        help="as for lm_eval --model ext",
-    )
+    add_model_args(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
     add_json(parser)
     parser.set_defaults(run=_bake)

@@ -4,17 +4,12 @@ import argparse
 import json
 from pathlib import Path
 
-from harness_ext.cli.arguments import add_corpus, add_json, add_pairs, positive
+from harness_ext.cli.arguments import add_corpus, add_json, add_model_args, add_pairs, positive
 from harness_ext.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model_args",
-        required=True,
-        metavar="pretrained=M,modifiers=NAME,...",
-        help="as for lm_eval --model ext",
-    )
+    add_model_args(parser)
     parser.add_argument("--task", required=True, help="a task or group, such as lang_confusion_ja")
     add_pairs(parser, "--metadata", "NAME=VALUE", "set an option of the task")
     add_corpus(parser)

@@ -59,7 +59,7 @@ def compare(
     tasks = _compare_stock(before, after, notes)
     stock = {*before.stock_tasks, *after.stock_tasks}
     paired = {
-        name: _pair_replies(name, before, after, notes) for name in names if name not in stock
+        name: pair_replies(name, before, after, notes) for name in names if name not in stock
     }
     pools = defaultdict(list)
     for benchmark, changes in paired.values():
@@ -119,7 +119,7 @@ def _compare_stock(before: Run, after: Run, notes: list[str]) -> dict[str, TaskC
     return tasks
 
 
-def _pair_replies(
+def pair_replies(
     name: str, before: Run, after: Run, notes: list[str]
 ) -> tuple[Benchmark, list[Change]]:
     """Rescore both logs, so that neither the release nor the bundled data can differ."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import vl_convert
+from harness_ext.report.pictures import save_picture
 
 # A panel for each kind of move, so the picture does not depend on telling colours apart.
 _COLOURS = {"upward": "#0072B2", "downward": "#D55E00", "mixed": "#009E73"}
@@ -23,9 +23,7 @@ def draw(flow: Mapping[str, Any], path: Path) -> None:
         "resolve": {"scale": {"x": "shared", "y": "shared"}},
         "config": {"axis": {"grid": False}, "rule": {"color": "silver"}},
     }
-    options = {"scale": 1.5} if (kind := path.suffix.lower()[1:]) == "png" else {}
-    picture = getattr(vl_convert, f"vegalite_to_{kind}")(spec, allowed_base_urls=[], **options)
-    path.write_bytes(picture.encode() if kind == "svg" else picture)
+    save_picture(spec, path)
 
 
 def _panel(flow: Mapping[str, Any], move: str) -> dict[str, Any]:

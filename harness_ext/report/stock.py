@@ -154,7 +154,7 @@ def _statistic(
         candidates.append(
             Mean.of((100 * values).tolist(), None, (100 * bounds[0], 100 * bounds[1]))
         )
-    pooled = (_exponential(mean) if metric.endswith("perplexity") else mean for mean in candidates)
+    pooled = (Exponential.of(mean) if metric.endswith("perplexity") else mean for mean in candidates)
     return next(
         (
             s
@@ -165,10 +165,17 @@ def _statistic(
     )
 
 
-def _exponential(mean: Mean) -> Resampled:
-    weights = bootstrap_weights(len(mean.units))
-    draws = np.exp(ratio(weights @ mean.sums, weights @ mean.counts))
-    return Resampled(draws, mean.contributions)  # Ties are tested on the logarithm.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Exponential(Resampled):
+    """A perplexity."""
+
+    logarithm: Mean
+
+    @classmethod
+    def of(cls, mean: Mean) -> Self:
+        weights = bootstrap_weights(len(mean.units))
+        draws = np.exp(ratio(weights @ mean.sums, weights @ mean.counts))
+        return cls(draws, mean.contributions, logarithm=mean)  # Ties are tested on the logarithm.
 
 
 def describe_config(config: Json) -> str:

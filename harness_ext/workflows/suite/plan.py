@@ -32,10 +32,10 @@ from harness_ext.harness.task import BenchmarkTask
 from harness_ext.io.digest import digest, hash_files, source_digest, stable_text
 from harness_ext.io.redaction import guard
 from harness_ext.modifiers.contract import FittedModifier, Modifier
-from harness_ext.modifiers.registry import split_alias
 from harness_ext.report.runs import DAMAGE, Run, read_json
 from harness_ext.report.stock import describe_config
 from harness_ext.workflows.suite.file import Suite, TaskEntry
+from harness_ext.workflows.suite.grid import expand, options_for, stack_names
 
 # About a token each: part of a Latin word, a few digits or marks, or another script's letters.
 _PIECE = re.compile(
@@ -70,6 +70,11 @@ class Job:
     include_path: tuple[Path, ...]
     sources: Mapping[str, str]
     """For each task that is no benchmark's, a digest of its code and examples."""
+
+    @cached_property
+    def languages(self) -> set[str | None]:
+        """Those that its requests ask for, with None if some ask for none."""
+        return {request.doc.get("target_language") for request in self.requests}
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +132,8 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
         raise UserError(
             f"include_path: {absent[0]} is not a folder. Name one that holds task files."
         )
-    names = [str(stack["name"]) for stack in suite.modifiers if stack.get("name")]
+    stacks = [point for stack in suite.modifiers for point in expand(stack)]
+    names = [str(stack["name"]) for stack in stacks if stack.get("name")]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UserError(f"Two entries of `modifiers` are called {twice[0]}. Rename one.")
 
@@ -141,12 +147,11 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
     for model in map(_model, suite.models):
         its_jobs = [job_for(number, model.gen_kwargs) for number in range(len(entries))]
         unused = set(model.modifier_options)
-        for stack in suite.modifiers:
+        for stack in stacks:
             modifiers = _modifiers(model, stack)
-            owners = {modifier.name_in_stack for modifier in modifiers}
-            unused = {key for key in unused if key.partition(".")[0] not in owners}
+            unused -= options_for(stack, model.modifier_options).keys()
             for job in _jobs_of(stack, its_jobs):
-                cell = _cell(model, modifiers, stack.get("name"), job, suite.chat_template, output)
+                cell = make_cell(model, modifiers, stack.get("name"), job, suite.chat_template, output)
                 if cells.setdefault(cell.folder, cell).model.arguments != model.arguments:
                     raise UserError(f"Two models are called {model.name}. Give each a `name`.")
         if unused:
@@ -264,9 +269,7 @@ def _model(entry: dict[str, Any]) -> Model:
 
 
 def _modifiers(model: Model, stack: dict[str, Any]) -> list[Modifier]:
-    names = [name for name in split_names(stack.get("modifiers")) if name.lower() != "none"]
-    owners = {alias or name for name, alias in map(split_alias, names)}
-    own = {k: v for k, v in model.modifier_options.items() if k.partition(".")[0] in owners}
+    own = options_for(stack, model.modifier_options)
     if unknown := {key for key in stack if "." not in key} - {
         "name",
         "modifiers",
@@ -276,7 +279,7 @@ def _modifiers(model: Model, stack: dict[str, Any]) -> list[Modifier]:
         raise UserError(
             f"An entry of `modifiers` has `{min(unknown)}`. Write an option as NAME.option."
         )
-    modifiers, _ = split_arguments(stack | own | {"modifiers": names})
+    modifiers, _ = split_arguments(stack | own | {"modifiers": stack_names(stack)})
     supported = SUPPORTED[backend_for(model_class_of(model.base)).name]
     for modifier in modifiers:
         modifier.require(supported, model.base)
@@ -292,11 +295,10 @@ def _jobs_of(stack: dict[str, Any], jobs: Sequence[Job]) -> list[Job]:
     return [job for job in jobs if not named or job.entry.task in named]
 
 
-def _cell(
+def make_cell(
     model: Model, modifiers: Sequence[Modifier], name: object, job: Job, chat: bool, output: Path
 ) -> Cell:
-    languages = {request.doc.get("target_language") for request in job.requests}
-    acting, skipped = [], None
+    languages, acting, skipped = job.languages, [], None
     for modifier in modifiers:
         if modifier.follows_task_language and None in languages:
             option = f"{modifier.name_in_stack}.language"

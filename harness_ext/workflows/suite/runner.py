@@ -3,10 +3,9 @@
 import gc
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -47,15 +46,29 @@ class CellResult:
 
 def run_suite(suite: Suite, name: str, output: Path, dry_run: bool = False) -> list[CellResult]:
     """Run the cells that have no results yet. `name` tells suites apart that share a folder."""
-    cells = plan(suite, output)
+    return run_cells(plan(suite, output), name, output, suite.chat_template, dry_run)
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    name: str,
+    output: Path,
+    chat: bool,
+    dry_run: bool = False,
+    also: Callable[[ExtLM], None] | None = None,
+) -> list[CellResult]:
+    """Run planned cells. `also` gets each model after its cells, even if none is left to run."""
     outcomes = {cell: _before_running(cell) for cell in cells}
     pending = [cell for cell in cells if outcomes[cell][0] == "to do" and not dry_run]
+    cache_path = output / ".replies" / "cache"
     if pending:
-        check_output(cache_path := output / ".replies" / "cache")
+        check_output(cache_path)
     if not dry_run:
         manifest.record(output, name, [cell.folder for cell in cells])
-    for model, its_cells in groupby(pending, lambda cell: cell.model):
-        for cell, problem in _run_model(model, list(its_cells), suite.chat_template, cache_path):
+    for model in dict.fromkeys(cell.model for cell in (cells if also else pending)):
+        its_cells = [cell for cell in pending if cell.model is model]
+        known = [cell for cell in cells if cell.model is model] if also else its_cells
+        for cell, problem in _run_model(model, its_cells, known, chat, cache_path, also):
             outcomes[cell] = ("failed", problem) if problem else _after_running(cell)
             progress = (
                 f"[{pending.index(cell) + 1}/{len(pending)}] {cell.row}, {cell.job.entry.task}"
@@ -85,13 +98,20 @@ def _result(cell: Cell, status: str, reason: str | None) -> CellResult:
 
 
 def _run_model(
-    model: Model, cells: Sequence[Cell], chat: bool, cache_path: Path
+    model: Model,
+    cells: Sequence[Cell],
+    known: Sequence[Cell],
+    chat: bool,
+    cache_path: Path,
+    also: Callable[[ExtLM], None] | None,
 ) -> Iterator[tuple[Cell, str | None]]:
     # vLLM has to know every modifier before it starts.
-    modifiers = list({id(m): m for cell in cells for m in cell.acting}.values())
+    modifiers = list({id(m): m for cell in known for m in cell.acting}.values())
     try:
         loaded = load_ext(model.arguments | {"modifiers": modifiers}, model.base)
     except Exception as error:
+        if also:
+            raise UserError(_describe(error)) from None
         yield from ((cell, _describe(error)) for cell in cells)
         return
     try:
@@ -108,6 +128,8 @@ def _run_model(
             except Exception as error:
                 problem = _describe(error)
             yield cell, problem
+        if also:
+            also(loaded)
     finally:
         loaded.backend.close()
 
