@@ -1,5 +1,6 @@
 """`--model_args`: the part that names modifiers, and the part for the model."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -16,9 +17,14 @@ _OWN = ("base", "modifiers", "plugins", "reasoning_tokens", "score_missing")
 
 
 def parse_arguments(given: str | Mapping[str, Any] | None) -> dict[str, Any]:
-    """Read name=value,name=value as lm-eval does, but check it, and allow spaces after commas."""
+    """Read name=value,name=value or JSON as lm-eval does, but check it, and allow spaces."""
     from lm_eval.utils import simple_parse_args_string
 
+    if isinstance(given, str) and given.lstrip().startswith("{"):
+        try:
+            given = json.loads(given)
+        except json.JSONDecodeError as error:
+            raise UserError(f"The arguments are not valid JSON: {error}. Mend them.") from None
     if isinstance(given, str):
         check_items(given.split(","))
         return parse_arguments(simple_parse_args_string(given))

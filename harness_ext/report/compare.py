@@ -58,9 +58,7 @@ def compare(
     notes: list[str] = []
     tasks = _compare_stock(before, after, notes)
     stock = {*before.stock_tasks, *after.stock_tasks}
-    paired = {
-        name: pair_replies(name, before, after, notes) for name in names if name not in stock
-    }
+    paired = {name: pair_replies(name, before, after, notes) for name in names if name not in stock}
     pools = defaultdict(list)
     for benchmark, changes in paired.values():
         if benchmark.has_groups():

@@ -154,7 +154,9 @@ def _statistic(
         candidates.append(
             Mean.of((100 * values).tolist(), None, (100 * bounds[0], 100 * bounds[1]))
         )
-    pooled = (Exponential.of(mean) if metric.endswith("perplexity") else mean for mean in candidates)
+    pooled = (
+        Exponential.of(mean) if metric.endswith("perplexity") else mean for mean in candidates
+    )
     return next(
         (
             s

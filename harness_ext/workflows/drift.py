@@ -31,7 +31,7 @@ class Drift:
     def of(
         self, edits: Sequence[Sequence[Edit]], prompts: Sequence[Tokens] | None = None
     ) -> Estimate:
-        """Estimate the mean KL(unmodified || modified) in nats per token, given each prompt's edits.
+        """Estimate KL(unmodified || modified) in nats per token, given each prompt's edits.
 
         `prompts` are those that the modified model gets, if modifiers rewrite them. The value is
         infinite if the edits rule out a token or overflow.

@@ -151,7 +151,9 @@ def plan(suite: Suite, output: Path) -> list[Cell]:
             modifiers = _modifiers(model, stack)
             unused -= options_for(stack, model.modifier_options).keys()
             for job in _jobs_of(stack, its_jobs):
-                cell = make_cell(model, modifiers, stack.get("name"), job, suite.chat_template, output)
+                cell = make_cell(
+                    model, modifiers, stack.get("name"), job, suite.chat_template, output
+                )
                 if cells.setdefault(cell.folder, cell).model.arguments != model.arguments:
                     raise UserError(f"Two models are called {model.name}. Give each a `name`.")
         if unused:
