@@ -32,6 +32,7 @@ _Scorer = Callable[[Sequence[AddUnits]], float]
 _DEPTHS = (0.25, 0.5, 0.75, 0.9)
 _STRENGTHS = (0.25, 0.5, 1.0, 2.0)
 _SEARCH_STRENGTH = 1.0
+_UNFITTED_FACTOR = 0.5  # On SmolLM2-135M, no other did better in German, Spanish or Chinese.
 # Model-written, and in no benchmark of ours.
 _QUESTIONS = (
     "How should I prepare for a first day at a new job?",
@@ -59,7 +60,8 @@ class LanguageVector(FittedModifier):
     def edits(self, context: Context) -> list[AddUnits]:
         fitted = self.arrays(context)
         if self.layer == "all":
-            chosen = fitted.get("all_layers_strength", _all_layers_scale(fitted["vectors"]))
+            default = _UNFITTED_FACTOR * _all_layers_scale(fitted["vectors"])
+            chosen = fitted.get("all_layers_strength", default)
             strength = float(np.squeeze(chosen)) if self.strength is None else self.strength
             return _at_all_layers(fitted["vectors"], strength)
         layer = int(fitted["layer"].item()) if self.layer is None else self.layer

@@ -74,7 +74,7 @@ def test_a_released_artefact_has_a_strength_for_all_layers():
     lengths = np.linalg.norm(modifier.artefact.arrays["ja/vectors"], axis=1)
     edits = modifier.checked_edits(ext(tiny_model()).backend.model_info, "ja")
     found = [np.linalg.norm(edit.values) for edit in edits]
-    assert found == pytest.approx([np.median(lengths) / 2] * 2)
+    assert found == pytest.approx([np.median(lengths) / 4] * 2)
 
 
 def test_the_fit_prefers_sound_text_to_on_target_loops(corpus_path, tmp_path, monkeypatch):
