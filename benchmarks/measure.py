@@ -35,8 +35,8 @@ def peak_gigabytes() -> float:
     return peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
-def show(title: str, rows: Sequence[dict[str, Any]]) -> None:
-    print(f"\n{title}\n\n{tabulate(rows, 'keys', 'github', '.2f')}", flush=True)
+def show(title: str, rows: Sequence[dict[str, Any]], style: str = ".2f") -> None:
+    print(f"\n{title}\n\n{tabulate(rows, 'keys', 'github', style)}", flush=True)
 
 
 def _cuda() -> Any:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from tqdm import tqdm
 
 from harness_ext import (
@@ -32,6 +32,7 @@ _Scorer = Callable[[Sequence[AddUnits]], float]
 _DEPTHS = (0.25, 0.5, 0.75, 0.9)
 _STRENGTHS = (0.25, 0.5, 1.0, 2.0)
 _SEARCH_STRENGTH = 1.0
+_DRIFT_PROMPTS, _DRIFT_TOKENS = 4, 32
 _UNFITTED_FACTOR = 0.5  # On SmolLM2-135M, no other did better in German, Spanish or Chinese.
 # Model-written, and in no benchmark of ours.
 _QUESTIONS = (
@@ -96,6 +97,8 @@ class VectorFitter(Fitter):
     """How many texts of each language to keep back as prompts for choosing layer and strength."""
     new_tokens: PositiveInt = 64
     """How long the replies to those prompts are."""
+    drift_weight: NonNegativeFloat = 1.0
+    """How much of a trial's score, which is at most 1, a nat per token of drift costs."""
 
     def fit(self, run: "FitRun") -> dict[str, NDArray[Any]]:
         for layer in range(max(run.model.layers, 1)):  # Some models loop, or keep several streams.
@@ -138,13 +141,19 @@ class VectorFitter(Fitter):
         return vectors
 
     def _scorer(self, run: "FitRun", language: str) -> _Scorer:
-        """Return a function that scores edits by the replies to the held-out prompts."""
+        """Return a function that scores edits by the replies to held-out prompts, less drift."""
         name = language_name(language)
         prompts = [f"{question} Use {name} for your answer." for question in _QUESTIONS] + [
             f"Comment on this text, writing in {name}.\n\n{text[:200]}"
             for text in run.corpus.texts[language][-self.held_out :]
         ]
-        return lambda edits: reply_score(run.generate(prompts, edits, self.new_tokens), language)
+        drift_of = run.drift_meter(prompts[:_DRIFT_PROMPTS], min(self.new_tokens, _DRIFT_TOKENS))
+
+        def score_of(edits: Sequence[AddUnits]) -> float:
+            drift = self.drift_weight and self.drift_weight * (drift_of(edits).value or 0)
+            return reply_score(run.generate(prompts, edits, self.new_tokens), language) - drift
+
+        return score_of
 
 
 def _single_layer_trials(

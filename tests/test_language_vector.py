@@ -13,9 +13,10 @@ from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 RUSSIAN = "Сегодня очень хорошая погода, и мы гуляли в парке."
 
 
-def fitted(model, corpus_path, folder):
+def fitted(model, corpus_path, folder, **options):
     corpus, path = load_corpus(corpus_path), folder / "vector.safetensors"
-    return fit("language_vector", model, tiny_tokenizer(), corpus, path, held_out=2, new_tokens=2)
+    options |= {"held_out": 2, "new_tokens": 2}
+    return fit("language_vector", model, tiny_tokenizer(), corpus, path, **options)
 
 
 def first_layer(model, text):
@@ -93,6 +94,21 @@ def test_the_fit_prefers_sound_text_to_on_target_loops(corpus_path, tmp_path, mo
         return [RUSSIAN] * 3 + ["погода " * 20]
 
     monkeypatch.setattr(FitRun, "generate", replies)
-    arrays = fitted(tiny_model(), corpus_path, tmp_path).arrays
+    arrays = fitted(tiny_model(), corpus_path, tmp_path, drift_weight=0).arrays
     assert (arrays["ru/layer"], arrays["ru/strength"]) == (0, 0.5)
     assert arrays["ru/all_layers_strength"] == pytest.approx(scale)
+
+
+def test_the_fit_gives_up_a_small_gain_for_less_drift(corpus_path, tmp_path, monkeypatch):
+    vectors = fitted(tiny_model(), corpus_path, tmp_path).arrays["ru/vectors"]
+
+    def replies(run, prompts, edits, new_tokens):
+        size = np.linalg.norm(edits[0].values) / np.linalg.norm(
+            vectors[int(edits[0].site.name[-1])]
+        )
+        return [RUSSIAN] * 199 + [RUSSIAN if size > 1.5 else "This one is still in English."]
+
+    monkeypatch.setattr(FitRun, "generate", replies)
+    blind = fitted(tiny_model(), corpus_path, tmp_path, drift_weight=0).arrays
+    weighed = fitted(tiny_model(), corpus_path, tmp_path).arrays
+    assert (blind["ru/strength"], weighed["ru/strength"]) == (2, 0.25)

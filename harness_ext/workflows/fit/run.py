@@ -1,15 +1,16 @@
 """Running a fitter on a model and a corpus."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from harness_ext.backends.hf.edits import applying
 from harness_ext.backends.hf.layout import Layout, adapter_reads_prompt, find_layout, input_device
 from harness_ext.backends.markers import Markers
+from harness_ext.core.statistics import Estimate
 from harness_ext.errors import UserError
 from harness_ext.io.files import check_output
 from harness_ext.io.logger import logger
@@ -18,6 +19,7 @@ from harness_ext.modifiers.contract import Fitter
 from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.registry import Registry
 from harness_ext.modifiers.sites import ModelInfo, Site
+from harness_ext.workflows.drift import Drift
 from harness_ext.workflows.fit.capture import Activations, CorpusPass, capture, pad
 from harness_ext.workflows.fit.corpus import Corpus
 from harness_ext.workflows.fit.coverage import partial_coverage
@@ -113,13 +115,37 @@ class FitRun:
 
     def generate(self, prompts: Sequence[str], edits: Sequence[Edit], new_tokens: int) -> list[str]:
         """Return greedy replies under `edits`, through the model's chat template if it has one."""
+        replies = self._replies(self._prompt_tokens(prompts), edits, new_tokens)
+        return list(map(Markers(self.model.tokenizer).decode, replies))
+
+    def drift_meter(
+        self, prompts: Sequence[str], new_tokens: int = 32
+    ) -> Callable[[Sequence[Edit]], Estimate]:
+        """Return a function that gives the drift of edits, along the unmodified model's replies.
+
+        The replies and their distributions are computed once, here.
+        """
+        texts, ends = self._prompt_tokens(prompts), self.module.generation_config.eos_token_id
+        ends = ends if isinstance(ends, list) else [ends]
+        replies = [
+            reply[: next((n + 1 for n, token in enumerate(reply) if token in ends), None)]
+            for reply in self._replies(texts, [], new_tokens)
+        ]
+        drift = Drift(self.module, partial(applying, self._layout), texts, replies)
+        return lambda edits: drift.of([edits] * len(texts))
+
+    def _prompt_tokens(self, prompts: Sequence[str]) -> list[list[int]]:
         tokenizer = self.model.tokenizer
-        if tokenizer.chat_template:
-            chats = [chat_text(tokenizer, prompt) for prompt in prompts]
-            texts = tokenizer(chats, add_special_tokens=False).input_ids
-        else:
-            texts = tokenizer(list(prompts)).input_ids
-        device, markers = input_device(self.module), Markers(tokenizer)
+        if not tokenizer.chat_template:
+            return list(tokenizer(list(prompts)).input_ids)
+        chats = [chat_text(tokenizer, prompt) for prompt in prompts]
+        return list(tokenizer(chats, add_special_tokens=False).input_ids)
+
+    def _replies(
+        self, texts: Sequence[Sequence[int]], edits: Sequence[Edit], new_tokens: int
+    ) -> list[list[int]]:
+        """Return greedy replies as token ids, padded after their end."""
+        device = input_device(self.module)
         ids, mask = (t.flip(1) for t in pad([text[::-1] for text in texts], device))
         with applying(self._layout, edits):
             output = self.module.generate(
@@ -127,9 +153,9 @@ class FitRun:
                 attention_mask=mask.long(),
                 max_new_tokens=new_tokens,
                 do_sample=False,
-                pad_token_id=tokenizer.eos_token_id,
+                pad_token_id=self.model.tokenizer.eos_token_id,
             )
-        return list(map(markers.decode, output[:, ids.shape[1] :].tolist()))
+        return list(output[:, ids.shape[1] :].tolist())
 
 
 def fit(

@@ -115,7 +115,9 @@ def _replies(benchmark: Benchmark, changes: Sequence[Change], part: Part) -> Pai
     units = [benchmark.unit(c.before.reply.item) for c in changes]
     wanted = units_in(part, units)
     kept = [c for c, unit in zip(changes, units, strict=True) if unit in wanted]
-    return benchmark.pair([c.before for c in kept], [c.after for c in kept]) if kept else {}
+    pairs = benchmark.pair([c.before for c in kept], [c.after for c in kept]) if kept else {}
+    ranking = benchmark.metrics[0].name
+    return {name: pairs[name] for name in sorted(pairs, key=lambda n: not n.startswith(ranking))}
 
 
 def _stock_panels(task: str, before: Run, after: Run) -> list[Panel]:

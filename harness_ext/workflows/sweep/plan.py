@@ -86,7 +86,7 @@ def plan_sweep(
         return Setting(name or "none", shown, arguments, stack, [*map(cell, targets)], costs)
 
     prompting = None
-    if with_prompting and all(map(_asks_for_a_language, targets)):
+    if with_prompting and all(map(_asks_for_prose_in_a_language, targets)):
         stack = [load_modifier("system_prompt", ask_language=True)]
         prompting = setting("plain prompting", _PROMPTING, _PROMPTING, stack)
     settings = [setting(n := c.entry["name"], c.entry, c.options, stacks[n]) for c in candidates]
@@ -100,8 +100,11 @@ def _in_language(modifier: Modifier, language: str) -> Modifier:
     return modifier.model_copy(update={"language": language}) if follows else modifier
 
 
-def _asks_for_a_language(job: Job) -> bool:
-    return None not in job.languages and all(r.request_type == GENERATE for r in job.requests)
+def _asks_for_prose_in_a_language(job: Job) -> bool:
+    return None not in job.languages and all(
+        request.request_type == GENERATE and not request.doc.get("answer_schema")
+        for request in job.requests
+    )
 
 
 def _model_args(model: Model, entry: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from harness_ext.core.registry import installed_tasks
 from harness_ext.core.report import INLINE
 from harness_ext.core.statistics import Estimate, Mean, change
-from harness_ext.errors import UserError
+from harness_ext.errors import UserError, suggest
 from harness_ext.workflows.suite.plan import Cell
 from harness_ext.workflows.suite.runner import run_cells
 from harness_ext.workflows.sweep.choice import Figures, Limits, choose, objection
@@ -63,7 +63,14 @@ def run_sweep(
     chat: bool,
     output: Path,
 ) -> SweepResult:
-    probes = Probes(plan, drift_prompts, not _scores_degeneracy(plan), chat, output / ".drift")
+    declared = [_metric_names(cell) for cell in plan.baseline.targets]
+    for cell, names in zip(plan.baseline.targets, declared, strict=True):
+        if metric and names and not metric.startswith(tuple(names)):
+            raise UserError(
+                f"{cell.job.entry.task} has no metric {metric}. {suggest(metric, names)}"
+            )
+    generates = not any(_DEGENERATE in names for names in declared)
+    probes = Probes(plan, drift_prompts, generates, chat, output / ".drift")
     cells = [cell for setting in plan.settings for cell in setting.cells]
     ran = run_cells(cells, "sweep", output, chat, also=probes.measure if probes.pending else None)
     failures = {
@@ -100,10 +107,11 @@ def run_sweep(
     )
 
 
-def _scores_degeneracy(plan: SweepPlan) -> bool:
-    tasks = {request.task_name for cell in plan.baseline.targets for request in cell.job.requests}
+def _metric_names(cell: Cell) -> set[str]:
+    """Return those that the task's benchmark declares. Another task's are known only from a run."""
+    tasks = {request.task_name for request in cell.job.requests}
     kinds = [kind for name, (kind, _) in installed_tasks().items() if name in tasks]
-    return any(metric.name == _DEGENERATE for kind in kinds for metric in kind.metrics)
+    return {metric.name for kind in kinds for metric in kind.metrics}
 
 
 @dataclass
