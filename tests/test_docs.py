@@ -28,6 +28,7 @@ SMALLER = {
     "harness-ext compare": "--content none",
     "harness-ext logitflow": "--corpus texts.csv --limit 1",
     "harness-ext cci": "--repeats 1",
+    "harness-ext sweep": "--limit 2 --gen_kwargs max_gen_toks=8",
 }
 
 
