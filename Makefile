@@ -59,6 +59,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/leaderboard.py
 	$(BIN)/python benchmarks/confusion.py
 	$(BIN)/python benchmarks/neurons.py
+	$(BIN)/python benchmarks/edits.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

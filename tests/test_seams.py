@@ -37,6 +37,8 @@ def test_the_variables_that_we_read_from_the_frame_of_evaluate():
         (LM, "create_from_arg_obj"),
         (EvaluatorConfig, "process_tasks"),
         (HFLM, "_get_backend"),
+        (HFLM, "_loglikelihood_tokens"),
+        (HFLM, "_model_call"),
         (chat_template_utils, "datetime"),
         (CachingLM, "__getattr__"),
         (evaluator, "add_env_info"),
@@ -75,6 +77,13 @@ def test_generation_settings_override_an_apis_own_seed(model):
         ("models/vllm_causallms.py", "self.model = LLM(**self.model_args)"),
         ("models/vllm_causallms.py", "llm = LLM(**model_args)"),
         ("models/vllm_causallms.py", "stop=until, **kwargs)"),
+        # We find each row's continuation from the same windows.
+        (
+            "models/huggingface.py",
+            "(context_enc + continuation_enc)[-(self.max_length + 1) :][:-1]",
+        ),
+        ("models/vllm_causallms.py", "max_cxt_len = self.max_length - 1"),
+        ("models/vllm_causallms.py", "self._model_generate(requests=inputs, generate=False)"),
         # We refuse bad task options here, before the model loads.
         ("config/evaluate_config.py", "task_manager.match_tasks("),
         # We read an ask's results by their place in the log.

@@ -60,11 +60,13 @@ def hook(model, edit, prompt_length):
     """For models whose modules have Llama's names."""
 
     def change(tensor):
-        h = tensor.reshape(-1, tensor.shape[-1]).clone()
+        if tensor.ndim == 3:  # Beams.
+            return torch.stack(list(map(change, tensor)))
+        h = tensor.clone()
         start = max(prompt_length - 1 if edit.positions == "reply" else 0, int(edit.skip_first))
         end = prompt_length - 1 if edit.positions == "prompt" else len(h)
         h[start:end] = edited(edit, h[start:end])
-        return h.view_as(tensor)
+        return h
 
     kind, place = edit.site.name.split(":")
     inside = {"residual": "", "mlp": ".mlp.act_fn", "heads": ".self_attn.o_proj"}

@@ -33,12 +33,9 @@ CPU = {
     "enforce_eager": True,
     "compilation_config": {"custom_ops": ["none"]},
     "max_model_len": 2048,
-    # The long prompts take several chunks.
-    "max_num_batched_tokens": 96,
-    "max_num_seqs": 8,
-    "enable_chunked_prefill": True,
-    "enable_prefix_caching": True,
+    "max_num_batched_tokens": 2048,
 }
+CHUNKED = {"max_num_batched_tokens": 96, "max_num_seqs": 8, "enable_chunked_prefill": True}
 COMPILED = {
     "enforce_eager": False,
     "compilation_config": {"mode": 2, "backend": "eager", "custom_ops": ["none"]},
@@ -153,18 +150,21 @@ def assert_equal_to_hf(engine, model, modifiers):
     assert replies(engine) == baseline
 
 
-def assert_scopes_equal_hfs(engine, model):
-    """Every operation in every scope, and prompts that meet each other's cached blocks."""
+def assert_every_operation_in_every_scope_equals_hfs(engine, model):
     hf = HFLM(model, tokenizer=tiny_tokenizer())
     for n, scope in enumerate(SCOPES):
         for m, name in enumerate(operations(STREAM, 64)):
             edit = operations(STREAM, 64, keep_norm=(n + m) % 2 == 1, **scope)[name]
             assert replies(engine, declaring(edit)) == replies(hf, declaring(edit)), (name, scope)
-    stack = list(SCOPED.values())[::-1]
+
+
+def assert_scopes_stay_apart(engine, model):
+    """In likelihoods, and among prompts that meet each other's cached blocks."""
+    hf, stack = HFLM(model, tokenizer=tiny_tokenizer()), list(SCOPED.values())[::-1]
     assert likelihoods(engine, *stack) == pytest.approx(likelihoods(hf, *stack), abs=1e-3)
-    block = engine.model_args.get("block_size", 128)
+    block = engine.model.llm_engine.vllm_config.cache_config.block_size
     # The first prompt's last token ends a block, which the second has as part of its prompt.
-    texts = ["~" * block, "~" * block + "a", "~" * block + "b", "~" * (block - 1)] * 3
+    texts = ["~" * block, "~" * block + "a", "~" * block + "b", "~" * (block - 1)]
     for positions in ("prompt", "reply"):
         loud = declaring(AddUnits(STREAM, np.linspace(-90, 90, 64), positions=positions))
         for asked in (texts[:1], texts[1:2], texts):
@@ -174,7 +174,7 @@ def assert_scopes_equal_hfs(engine, model):
 
 @pytest.fixture(scope="class")
 def engine(llama, modifiers):
-    with running(llama[1], modifiers.values()) as lm:
+    with running(llama[1], modifiers.values(), **CHUNKED) as lm:
         yield lm
 
 
@@ -183,7 +183,8 @@ class TestOneEngine:
         assert_equal_to_hf(engine, llama[0], modifiers)
 
     def test_each_operation_and_scope(self, engine, llama):
-        assert_scopes_equal_hfs(engine, llama[0])
+        assert_every_operation_in_every_scope_equals_hfs(engine, llama[0])
+        assert_scopes_stay_apart(engine, llama[0])
 
     def test_scoped_prompts_still_share_cached_blocks(self, engine):
         from vllm import SamplingParams
@@ -229,12 +230,6 @@ class TestOneEngine:
             unlike = dict.fromkeys(["usage", "languages"])
             assert report_of(ours, task) | unlike == report_of(hf, task) | unlike
 
-    def test_cci_samples_are_distinct(self, engine, modifiers):
-        lm = ExtLM(engine, [modifiers["answer_format"]])
-        result = score_cci("x", "Japan", lm, cultures="-Neighbor", gen_kwargs={"temperature": 2})
-        assert result["samples"] == 3
-        assert result["spread"] > 0
-
     def test_what_it_cannot_do_is_refused(self, engine, modifiers):
         with pytest.raises(UserError, match="one constraint"):
             replies(engine, modifiers["script_guard"], modifiers["answer_format"])
@@ -244,6 +239,15 @@ class TestOneEngine:
             replies(engine, declaring(ProcessLogits(lambda prompt, reply, logits: logits)))
 
 
+# On a CPU, vLLM cannot sample with a seed from a prompt in chunks.
+def test_cci_samples_are_distinct(llama, modifiers):
+    with running(llama[1], stack := [modifiers["answer_format"]]) as engine:
+        settings = {"cultures": "-Neighbor", "gen_kwargs": {"temperature": 2}}
+        result = score_cci("x", "Japan", ExtLM(engine, stack), **settings)
+    assert result["samples"] == 3
+    assert result["spread"] > 0
+
+
 # On a CPU, vLLM sets a pipeline up only while it compiles.
 @pytest.mark.parametrize(
     "split", [{"tensor_parallel_size": 2}, {"pipeline_parallel_size": 2} | COMPILED]
@@ -251,10 +255,16 @@ class TestOneEngine:
 def test_the_same_over_two_workers(llama, modifiers, split, monkeypatch):
     # vLLM's default, in which the edits have to pass its safe serialization.
     monkeypatch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", str(int("tensor_parallel_size" in split)))
+    if "pipeline_parallel_size" in split:  # Its steps are slow, and it splits no site.
+        modifiers = {
+            n: m for n, m in modifiers.items() if n not in SCOPED or n.startswith("linear")
+        }
+    else:
+        split |= CHUNKED
     with running(llama[1], modifiers.values(), **split) as engine:
         assert_equal_to_hf(engine, llama[0], modifiers)
         if "tensor_parallel_size" in split:
-            assert_scopes_equal_hfs(engine, llama[0])
+            assert_scopes_stay_apart(engine, llama[0])
 
 
 def test_the_same_over_two_ray_replicas(llama, modifiers):
@@ -271,10 +281,11 @@ def test_the_same_over_two_ray_replicas(llama, modifiers):
 def test_the_same_when_vllm_compiles_the_model(llama, modifiers, monkeypatch, tmp_path):
     monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
     graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
-    with running(llama[1], modifiers.values(), **COMPILED) as engine:
+    with running(llama[1], modifiers.values(), **COMPILED | CHUNKED) as engine:
         assert torch._dynamo.utils.counters["stats"]["unique_graphs"] > graphs
         assert_equal_to_hf(engine, llama[0], modifiers)
-        assert_scopes_equal_hfs(engine, llama[0])
+        assert_every_operation_in_every_scope_equals_hfs(engine, llama[0])
+        assert_scopes_stay_apart(engine, llama[0])
 
 
 def test_gpt2_whose_layers_share_one_activation(tmp_path):

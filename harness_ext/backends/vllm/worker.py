@@ -84,7 +84,7 @@ def _require_whole_batches(config: Any) -> None:
         "enable_dbo": config.parallel_config.use_ubatching,
         "prefill_context_parallel_size": config.parallel_config.prefill_context_parallel_size > 1,
         "kv_sharing_fast_prefill": config.cache_config.kv_sharing_fast_prefill,
-        "enable_sp": config.compilation_config.pass_config.enable_sp,
+        "enable_expert_parallel": config.parallel_config.use_sequence_parallel_moe,
     }
     if name := next((name for name, is_on in settings.items() if is_on), None):
         raise UserError(f"On vLLM, `positions` and `skip_first` cannot follow {name}. Turn it off.")
