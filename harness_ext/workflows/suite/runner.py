@@ -114,6 +114,8 @@ def _run_model(
             raise UserError(_describe(error)) from None
         yield from ((cell, _describe(error)) for cell in cells)
         return
+    # Nothing else holds this model, so its weights and tokenizer need hashing only once.
+    vars(loaded.backend)["fingerprint"] = cache(loaded.backend.fingerprint)
     try:
         if loaded.world_size > 1:
             raise UserError(

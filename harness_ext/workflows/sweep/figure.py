@@ -22,9 +22,10 @@ def draw(result: SweepResult, path: Path) -> None:
         drifts = [row.figures.drift for row in rows]
         panels.append(_panel(result, "Drift, nats per token", drifts, limits.drift, "~g"))
     rises = [row.figures.degenerate_change for row in rows]
-    panels.append(_panel(result, "Rise in degenerate text", rises, limits.degenerate))
+    if not panels or any(rise.value for rise in rises):
+        panels.append(_panel(result, "Rise in degenerate text", rises, limits.degenerate))
     key = [f"{number}: {row.name}" for number, row in enumerate(rows)]
-    lines = ["     ".join(key[start : start + 3]) for start in range(0, len(key), 3)]
+    lines = [" | ".join(key[start : start + 3]) for start in range(0, len(key), 3)]
     spec = {
         "title": {"text": result.model, "subtitle": lines, "anchor": "start"},
         "hconcat": panels,

@@ -86,7 +86,7 @@ def run_sweep(
     by_name = {s.name: readings[s] for s in plan.candidates if not readings[s].problem}
     name = choose({name: own.figures("choosing") for name, own in by_name.items()}, limits)
     held_out, lead = by_name[name].row("held_out") if name else None, Estimate()
-    reason: str | None = "no setting beats the unmodified model within the limits"
+    reason: str | None = "on the half of the items that chooses, no setting gains within the limits"
     if held_out:
         reason = objection(held_out.figures, limits)
         reason = reason and f"half of the items chose {name}, but on the other half {reason}"
