@@ -89,7 +89,7 @@ class ScriptGuard(LanguageModifier):
 def _foreign_tokens(tokens: Sequence[bytes], letter: str) -> list[int]:
     """Return the tokens that hold a character of another script, or can only begin one."""
     try:
-        foreign = regex.compile(f"[^{letter}{_SHARED}]")
+        foreign = regex.compile(f"[^[{letter}]{_SHARED}]", regex.V1)  # Sets as Rust writes them.
     except regex.error:
         raise UserError(_NAME_SCRIPTS) from None
     allowed = map(str.encode, foreign.sub("", "".join(map(chr, range(sys.maxunicode + 1)))))
