@@ -1,29 +1,84 @@
-"""`harness-ext score confusion` on 10,000 replies, and ROUGE-L beside rouge-score's."""
+"""`harness-ext score confusion` on a table and on a chat log, and ROUGE-L beside rouge-score's."""
 
 import json
 import random
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 from measure import show, timed
 from rouge_score.rouge_scorer import RougeScorer
 
-from harness_ext.benchmarks.confusion.sources import questions
+from harness_ext.benchmarks.confusion.sources import BUNDLED, Prompt, questions
 from harness_ext.text.words import rouge_l, words
 
 REPLIES = 10_000
+LOGGED_REPLIES = 100_000
+ENDINGS = (
+    " ({})",
+    " (#{}) 🙂",
+    " **{}**",
+    "\n\nhttps://example.org/help/articles/{}",
+    "\n\n```python\nfor order in orders:\n    print(order.total_price * {})\n```",
+)
+
+
+def chat(number: int, bundled: dict[str, list[Prompt]], rng: random.Random) -> dict[str, object]:
+    """Make up a logged conversation. No two replies are alike, and one in ten is in English."""
+    own = bundled[rng.choice(list(bundled))]
+
+    def reply(items: list[Prompt]) -> str:
+        sentences = [str(item.reference) for item in rng.sample(items, rng.randint(1, 7))]
+        text = rng.choice([" ", "\n\n", "\n- "]).join(sentences)
+        return text + rng.choice(ENDINGS).format(number)
+
+    messages = [{"role": "system", "content": "You are the help desk of an online shop."}]
+    if rng.random() < 0.3:
+        messages.append({"role": "user", "content": rng.choice(own).text})
+        messages.append({"role": "assistant", "content": reply(own)})
+    asked = " ".join(item.text for item in rng.sample(own, rng.randint(1, 2)))
+    answer = reply(bundled["en"] if rng.random() < 0.1 else own)
+    messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": answer}]
+    return {"id": number, "messages": messages}
+
+
+def score(rows: Iterable[object]) -> dict[str, float]:
+    """Run the command, and give the time and peak memory of all its processes together."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "replies.jsonl"
+        with path.open("w", encoding="utf-8") as file:
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+        command = [Path(sys.executable).with_name("harness-ext"), "score", "confusion", path]
+        command += ["--flagged", path.with_name("flagged.csv")]
+        start, peak, cpu = time.perf_counter(), 0, {}
+        run = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while run.poll() is None:
+            with suppress(psutil.Error):
+                processes = [run, *run.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in processes))
+                cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in processes}
+            time.sleep(0.1)
+        if run.returncode:
+            raise subprocess.CalledProcessError(run.returncode, command)
+        return {
+            "file, MB": path.stat().st_size / 1e6,
+            "seconds": time.perf_counter() - start,
+            "CPU seconds": sum(cpu.values()),
+            "peak, GB": peak / 1e9,
+        }
 
 
 def main() -> None:
     rng = random.Random(0)
-    texts = {
-        language: [str(item.reference) for item in questions(language, None)]
-        for language in ("ja", "zh", "es", "fr", "hi", "de", "ko", "ru")
-    }
+    bundled = {language: questions(language, None, monolingual=True) for language in BUNDLED}
+    texts = {code: [str(item.reference) for item in own] for code, own in bundled.items()}
     rows = [
         {
             "language": language,
@@ -32,12 +87,14 @@ def main() -> None:
         }
         for language in rng.choices(list(texts), k=REPLIES)
     ]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "replies.jsonl"
-        path.write_text("\n".join(map(json.dumps, rows)))
-        command = [Path(sys.executable).with_name("harness-ext"), "score", "confusion", path]
-        seconds, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
-    show("Rescoring, with start-up", [{"replies": REPLIES, "seconds": seconds}])
+    chats = (chat(number, bundled, rng) for number in range(LOGGED_REPLIES))
+    show(
+        "Rescoring, with start-up and --flagged",
+        [
+            {"replies": f"{REPLIES:,} labelled, with references", **score(rows)},
+            {"replies": f"{LOGGED_REPLIES:,} unlabelled chats", **score(chats)},
+        ],
+    )
 
     pairs = [(row["reference"], row["completion"]) for row in rows]
     scorer = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=words))

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from harness_ext.backends.hf.edits import modify as modify
     from harness_ext.core.benchmark import Analysis as Analysis
     from harness_ext.core.benchmark import Benchmark as Benchmark
+    from harness_ext.core.benchmark import Flag as Flag
     from harness_ext.core.benchmark import Page as Page
     from harness_ext.core.benchmark import Scored as Scored
     from harness_ext.core.benchmark import Task as Task
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from harness_ext.text.languages import language_name as language_name
     from harness_ext.text.languages import scripts_of as scripts_of
     from harness_ext.text.pairs import find_pairs as find_pairs
+    from harness_ext.text.scripts import other_han_form as other_han_form
     from harness_ext.workflows.fit.capture import Activations as Activations
     from harness_ext.workflows.fit.corpus import load_corpus as load_corpus
     from harness_ext.workflows.fit.run import FitRun as FitRun
@@ -54,7 +56,7 @@ if TYPE_CHECKING:
     from harness_ext.workflows.rating import score_cci as score_cci
 
 _EXPORTS = {
-    "core.benchmark": "Analysis Benchmark Page Scored Task",
+    "core.benchmark": "Analysis Benchmark Flag Page Scored Task",
     "core.reply": "Item Reply",
     "core.report": "Metric",
     "core.statistics": "Mean Resampled",
@@ -79,6 +81,7 @@ _EXPORTS = {
     "text.degenerate": "degeneracy",
     "text.detection": "load_detector",
     "text.languages": "language_code language_name scripts_of",
+    "text.scripts": "other_han_form",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 if not TYPE_CHECKING:

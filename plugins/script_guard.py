@@ -9,6 +9,7 @@ from harness_ext import (
     Names,
     UserError,
     hookimpl,
+    other_han_form,
     scripts_of,
 )
 
@@ -40,6 +41,8 @@ class ScriptGuard(LanguageModifier):
         if not all(script.replace("_", "").isalpha() for script in scripts):
             raise UserError("Name Unicode scripts, such as script_guard.scripts=Hangul+Han.")
         letter = "".join(rf"\p{{sc={script}}}" for script in scripts)
+        if not self.scripts and (other_form := other_han_form(context.language)):
+            letter += f"--[{other_form}]"
         # Common and Inherited hold what scripts share: spaces, marks, digits and emoji.
         shared = r"[\p{sc=Common}\p{sc=Inherited}\p{N}\p{P}\p{S}--[\p{Cc}\uFFFD`]]|[\n\t]"
         if self.code:

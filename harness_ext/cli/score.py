@@ -2,8 +2,11 @@
 
 import argparse
 import json
+from itertools import islice
+from pathlib import Path
 
 from harness_ext.cli.arguments import Parser, add_json, add_list, add_pairs
+from harness_ext.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +18,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _score(arguments: argparse.Namespace) -> None:
+    from harness_ext.core.benchmark import Benchmark
+    from harness_ext.core.flagged import SHOWN, describe, flagged_replies
     from harness_ext.core.logs import load_replies
     from harness_ext.core.registry import benchmark_named
     from harness_ext.core.scoring import summarise
+    from harness_ext.io.exports import check_table_name, write_table
+    from harness_ext.io.formatting import paragraphs
 
     kind = benchmark_named(arguments.benchmark)
     parser = Parser(prog=f"harness-ext score {kind.name}", description=kind.__doc__)
@@ -38,13 +45,26 @@ def _score(arguments: argparse.Namespace) -> None:
                 help=help,
             )
     add_pairs(parser, "--where", "COLUMN=VALUE", "score only such rows")
+    parser.set_defaults(flagged=None)
+    if kind.flag is not Benchmark.flag:
+        help = "write each failing reply, and why it fails, to a .csv, .tsv or .jsonl file"
+        parser.add_argument("--flagged", type=Path, metavar="FILE", help=help)
     add_json(parser)
     given = parser.parse_args(arguments.rest)
+    if given.flagged:
+        check_table_name(given.flagged)
+        if given.flagged.resolve() in (Path(file).resolve() for file in given.files):
+            raise UserError(f"{given.flagged} is being scored. Give --flagged another file.")
     options = {n: value for n in known if (value := getattr(given, n)) not in (None, [])}
     run = load_replies(kind, given.files, options, dict(given.where))
     report = run.report()
-    print(
-        json.dumps(report.as_json(), allow_nan=False)
-        if given.json
-        else summarise(run.benchmark, report)
-    )
+    failing = list(islice(flagged_replies(run), None if given.flagged else SHOWN))
+    heading = "Some failing replies (--flagged FILE writes them all):" * bool(failing)
+    if given.flagged:
+        write_table(given.flagged, [each.as_record() for each in failing])
+        heading = f"Wrote {len(failing):,} failing replies to {given.flagged}."
+    if given.json:
+        print(json.dumps(report.as_json(), allow_nan=False))
+    else:
+        examples = f"{heading}\n{describe(failing[:SHOWN])}".strip()
+        print(paragraphs(summarise(run.benchmark, report), examples))

@@ -53,11 +53,22 @@ class Fitted:
     examples: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Scored:
     reply: Reply
     values: Json
     """What `score` gave. Empty if the reply is missing."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Why a reply fails, for `score --flagged`."""
+
+    verdict: str
+    line: str
+    """The part of the reply that shows it."""
+    detail: Json = field(default_factory=dict)
+    """More columns for the file."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +138,8 @@ class Benchmark(Options):
     """By default one, with the benchmark's name."""
     group_by: ClassVar[tuple[str, ...]] = ()
     """The breakdowns to report, out of the items' `groups` and `language`."""
+    also_group_by: ClassVar[tuple[str, ...]] = ()
+    """Breakdowns that only some tasks' items have."""
     max_tokens: ClassVar[int] = 256
     temperature: ClassVar[float] = 0
     stop: ClassVar[str] = "\n\n"
@@ -138,8 +151,10 @@ class Benchmark(Options):
     """Those of them that a table of replies has no use for either, so that `score` lacks them."""
     table_columns: ClassVar[tuple[str, ...]] = ("id", "response")
     """Those that a table of replies must have."""
+    skipped_rows: ClassVar[str] = "whose ids are examples or not among the items"
+    """Ends the note that counts the rows which `read_table` skips."""
     scores_slowly: ClassVar[bool] = False
-    """Whether thousands of replies are worth scoring in several processes."""
+    """Whether thousands of replies are worth scoring in two processes."""
     page: ClassVar[Page] = Page()
 
     _task: str = PrivateAttr("")
@@ -188,7 +203,12 @@ class Benchmark(Options):
                     f"The prompt of item {item.id} is {excess} tokens too long for the model. "
                     "Shorten it, lower max_gen_toks in --gen_kwargs, or raise max_length."
                 )
-        return Fitted(items, {"prompt": digest([item.prompt for item in items])})
+        return Fitted(items, {"prompt": digest([item.messages or item.prompt for item in items])})
+
+    @classmethod
+    def table_layouts(cls, options: Json) -> Sequence[Sequence[str]]:
+        """Give the sets of columns by which a table's header is known, under `score`'s flags."""
+        return [cls.table_columns]
 
     def read_table(self, rows: Sequence[Row]) -> Sequence[Reply | None]:
         """Make a reply of each row of a user's table, or None to skip it."""
@@ -248,6 +268,10 @@ class Benchmark(Options):
             m.name: m.mean([each.values.get(m.name) for each in scored], units)
             for m in self.metrics
         }
+
+    def flag(self, scored: Scored) -> Flag | None:
+        """Say why a reply fails, or give None. With this, `score` shows some and has --flagged."""
+        return None
 
     def summarise(self, report: Report) -> str:
         """Lay out the figures for the terminal."""

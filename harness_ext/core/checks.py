@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -31,6 +31,7 @@ def check_declaration(kind: type[Benchmark]) -> None:
         "metrics": Metric,
         "tasks": Task,
         "group_by": str,
+        "also_group_by": str,
         "asking_options": str,
     }.items():
         _require_tuple(member, getattr(kind, member), of)
@@ -50,7 +51,11 @@ def check_declaration(kind: type[Benchmark]) -> None:
             raise UserError(
                 f"lm-eval would give the option {name} the model's own value. Rename it."
             )
-    taken = {*REPORT_KEYS, *(f.name for f in fields(Tally)), *(f"{by}s" for by in kind.group_by)}
+    taken = {
+        *REPORT_KEYS,
+        *(f.name for f in fields(Tally)),
+    }
+    taken |= {f"{by}s" for by in (*kind.group_by, *kind.also_group_by)}
     for metric in kind.metrics:
         if metric.name in taken or metric.name.endswith(("_stderr", "_interval", "_count")):
             raise UserError(f"A report already has a key like the metric {metric.name}. Rename it.")
@@ -67,6 +72,8 @@ def checked_items(benchmark: Benchmark, items: Iterable[Item]) -> list[Item]:
             problem = f"has the key {min(taken)} in its data, which the log needs. Rename it"
         elif absent := [name for name in benchmark.group_by if item.group(name) is None]:
             problem = f"has no {absent[0]} among its groups. Add it, or mend group_by"
+        elif item.messages and not _is_conversation(item.messages):
+            problem = "has odd messages. Give each a role and content, and end with the user's"
         elif key and key in seen:
             problem = "is there twice. Give each its own id, or its own `sample`"
         if problem:
@@ -102,6 +109,11 @@ def checked_score(benchmark: Benchmark, reply: Reply) -> Json:
 def _require_tuple(name: str, value: object, of: type) -> None:
     if not isinstance(value, tuple | list) or not all(isinstance(each, of) for each in value):
         raise UserError(f"`{name}` must be a tuple of {of.__name__}. Write one alone as (x,).")
+
+
+def _is_conversation(messages: Sequence[Json]) -> bool:
+    has_fields = all(isinstance(m, Mapping) and {"role", "content"} <= m.keys() for m in messages)
+    return has_fields and messages[-1]["role"] == "user"
 
 
 def _is_json(value: object) -> bool:

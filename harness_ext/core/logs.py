@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from harness_ext.core.benchmark import Benchmark
+from harness_ext.core.benchmark import Benchmark, Scored
 from harness_ext.core.registry import benchmark_named, installed_tasks
 from harness_ext.core.reply import Json, Reply
 from harness_ext.core.report import Report
@@ -29,9 +30,15 @@ class SavedRun:
     replies: list[Reply]
     skipped: int
     notes: list[str]
+    places: list[tuple[Path, int]]
+    """The file and line of each reply."""
+
+    @cached_property
+    def scored(self) -> list[Scored]:
+        return score_replies(self.benchmark, self.replies)
 
     def report(self) -> Report:
-        report = build_report(self.benchmark, score_replies(self.benchmark, self.replies))
+        report = build_report(self.benchmark, self.scored)
         figures = replace(report.figures, detail={**report.figures.saved, "skipped": self.skipped})
         return replace(report, figures=figures, notes=[*report.notes, *self.notes])
 
@@ -58,7 +65,9 @@ def load_replies(
     where: Json | None = None,
 ) -> SavedRun:
     """Read logs or tables. `options` override those that a log was scored with."""
-    rows = [row for path in paths for row in read_table(Path(path), kind.table_columns)]
+    layouts = kind.table_layouts(options or {})
+    remedy = f"Add one, or see `harness-ext score {kind.name} --help`."
+    rows = [row for path in paths for row in read_table(Path(path), *layouts, remedy=remedy)]
     for column, value in (where or {}).items():
         rows = [row for row in rows if str(row.cells.get(column.lower())).strip() == value]
         if not rows:
@@ -70,11 +79,14 @@ def load_replies(
     of_tables = list(zip(tabled, benchmark.read_table(tabled) if tabled else [], strict=True))
     read += [(row, reply) for row, reply in of_tables if reply]
     if skipped := sum(reply is None for _, reply in of_tables):
-        notes.append(f"Skipped {skipped} rows whose ids are examples or not among the items.")
+        notes.append(f"Skipped {skipped} rows {kind.skipped_rows}.")
     chosen = set(map(id, benchmark.select([reply for _, reply in read]))) if read else set()
     if not (replies := _one_run(benchmark, (pair for pair in read if id(pair[1]) in chosen))):
-        raise UserError(f"{rows[0].path} has no reply left to score. Check its ids.")
-    return SavedRun(benchmark, replies, skipped, notes)
+        raise UserError(
+            f"{rows[0].path} has no reply left to score, only rows {kind.skipped_rows}."
+        )
+    places = {id(reply): (row.path, row.line) for row, reply in read}
+    return SavedRun(benchmark, replies, skipped, notes, [places[id(reply)] for reply in replies])
 
 
 def benchmark_of(log: Path, task: str) -> type[Benchmark]:
@@ -162,21 +174,23 @@ def _one_run(benchmark: Benchmark, replies: Iterable[tuple[Row, Reply]]) -> list
     by_log = benchmark.has_groups()
     runs: dict[object, dict[object, Reply]] = defaultdict(dict)
     for place, (row, reply) in enumerate(replies):
+        if (key := benchmark.identify(reply)) is None:
+            runs[None][place] = reply
+            continue
         log = LOG_NAME.fullmatch(row.path.stem) if by_log else None
         kept = runs[log["task"] if log else by_log and (row.path, row.cells.get("task"))]
-        if (key := benchmark.identify(reply)) is None:
-            kept[place] = reply
-        elif (kept.setdefault(key, reply).text, kept[key].logprobs) != (reply.text, reply.logprobs):
+        if (kept.setdefault(key, reply).text, kept[key].logprobs) != (reply.text, reply.logprobs):
             raise row.error(f"a second reply to {key[0]}. Keep one, or score runs apart.")
-        elif reply.settings != next(iter(kept.values())).settings:
+        if reply.settings != next(iter(kept.values())).settings:
             raise row.error("this reply is from a run with other settings. Score runs apart.")
     return [reply for kept in runs.values() for reply in kept.values()]
 
 
 def _pooled_columns(rows: Sequence[Row]) -> Iterator[str]:
     for column in ("model", "task"):
-        if len(values := {row.text(column) for row in rows if row.has(column)}) > 1:
+        values = {str(row.cells[column]).strip() for row in rows if row.has(column)}
+        if len(values) > 1:
             yield (
                 f"Rows of {len(values)} values of `{column}` are pooled. "
-                f"To score one, add --where {column}={min(values)}."
+                f"To score one, add --where {column}={repr(min(values))[1:-1]}."
             )

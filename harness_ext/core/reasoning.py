@@ -59,11 +59,19 @@ def closes_reasoning(prompt: str) -> bool:
 
 def split_reasoning(reply: str, starts_in_reasoning: bool = False) -> tuple[str, str | None]:
     """Give a reply up to the end of its last reasoning block, and the rest if that block ended."""
+    if not (starts_in_reasoning or _may_have_marker(reply)):
+        return "", reply
     end = max((closing.end() for closing in _CLOSES.finditer(reply)), default=0)
     if _OPENS.search(answer := reply[end:]) or (starts_in_reasoning and not end):
         return reply, None
     answer = answer.lstrip() if end else answer
     return reply[: len(reply) - len(answer)], answer
+
+
+def _may_have_marker(reply: str) -> bool:
+    """Rule out most replies, far faster than the patterns can."""
+    signs = "<", "[", "◁", "analysis"
+    return any(sign in reply for sign in signs) or "assistantfinal" in reply.lower()
 
 
 def strip_reasoning(reply: str, starts_in_reasoning: bool = False) -> str | None:

@@ -19,7 +19,7 @@ class EarlyStop:
     is_complete: Callable[[str], bool]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     """One request. Those with the same `id` are asked together, and `--limit` counts ids."""
 
@@ -41,6 +41,8 @@ class Item:
     """Its number among repeats of one prompt. Each gets a seed of its own."""
     stop: str | None = None
     """What a model without a chat template writes past its answer, if not the benchmark's."""
+    messages: Sequence[Mapping[str, str]] = ()
+    """A conversation, which a chat model gets in place of `prompt`. Each has a role and content."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", str(self.id))
@@ -74,16 +76,17 @@ RESERVED_KEYS = {
     "format",
     "run",
 }
+_NOTHING_KNOWN = Outcome()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reply:
     """What a model gave for an item. One that ends inside its reasoning is missing."""
 
     item: Item
     text: str
     starts_in_reasoning: bool = False
-    outcome: Outcome = field(default_factory=Outcome)
+    outcome: Outcome = _NOTHING_KNOWN
     settings: Json = field(default_factory=dict)
     """The prompt's and the decoding's part of the signature, where the run is known."""
     logprobs: tuple[float, ...] = ()

@@ -204,8 +204,8 @@ class Report:
         signatures = [part.signature.comparable for part in parts]
         shared = {k: v for k, v in signatures[0].fields if all(s.get(k) == v for s in signatures)}
         named: Mapping[str, Iterable[str]] = groups or {"tasks": reports}
-        for key, members in named.items():
-            shared[key] = f"{'+'.join(members)}-{digest(list(map(str, signatures)))}"
+        key, members = next(iter(named.items()))
+        shared[key] = f"{'+'.join(members)}-{digest(list(map(str, signatures)))}"
         tally = (
             Tally.pool(tallies)
             if (tallies := [part.tally for part in parts if part.tally])

@@ -1,45 +1,53 @@
 """From replies to a report: the one path for a live run, a saved log and a user's table."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from tqdm import tqdm
 
 from harness_ext.core.benchmark import Analysis, Benchmark, Scored
 from harness_ext.core.checks import checked_score
 from harness_ext.core.outcomes import Tally
-from harness_ext.core.reply import Reply
+from harness_ext.core.reply import Json, Reply
 from harness_ext.core.report import Figures, Report, to_json
 from harness_ext.core.signature import Signature
 from harness_ext.core.statistics import Estimate
 from harness_ext.io.digest import digest
 from harness_ext.io.formatting import paragraphs
 
-_MIN_FOR_WORKERS = 5000
+_MIN_FOR_WORKER = 5000
 _CHUNK = 250
 
 
 def score_replies(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Scored]:
-    if not benchmark.scores_slowly or len(replies) < _MIN_FOR_WORKERS:
-        values = _score_each(benchmark, replies)
-    else:
-        from joblib import Parallel, cpu_count, delayed
-
-        workers = Parallel(min(cpu_count(), len(replies) // 1000), return_as="generator")
-        starts = range(0, len(replies), _CHUNK)
-        chunks = workers(delayed(_score_each)(benchmark, replies[n : n + _CHUNK]) for n in starts)
-        values = list(
-            tqdm((v for chunk in chunks for v in chunk), "Scoring", len(replies), delay=3)
-        )
-    return list(map(Scored, replies, values))
+    is_many = benchmark.scores_slowly and len(replies) >= _MIN_FOR_WORKER
+    values = (_score_in_two if is_many else _score_each)(benchmark, replies)
+    progress = tqdm(values, "Scoring", len(replies), delay=3)
+    return [Scored(*pair) for pair in zip(replies, progress, strict=True)]
 
 
-def _score_each(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Mapping[str, object]]:
-    return [
-        {} if reply.missing else checked_score(benchmark, reply)
-        for reply in tqdm(replies, "Scoring", delay=3)
-    ]
+def _score_in_two(benchmark: Benchmark, replies: Sequence[Reply]) -> Iterator[Json]:
+    """Give every other chunk to a second process. Each further one would load the models again."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    chunks = [replies[start : start + _CHUNK] for start in range(0, len(replies), _CHUNK)]
+    worker = ProcessPoolExecutor(1)
+    try:
+        theirs = worker.map(partial(_score_all, benchmark), chunks[1::2])
+        for number, chunk in enumerate(chunks):
+            yield from next(theirs) if number % 2 else _score_each(benchmark, chunk)
+    finally:
+        worker.shutdown(kill_workers=True)
+
+
+def _score_all(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Json]:
+    return list(_score_each(benchmark, replies))
+
+
+def _score_each(benchmark: Benchmark, replies: Sequence[Reply]) -> Iterator[Json]:
+    return ({} if reply.missing else checked_score(benchmark, reply) for reply in replies)
 
 
 def signature_of(benchmark: Benchmark, analysis: Analysis, scored: Sequence[Scored]) -> Signature:
@@ -60,13 +68,17 @@ def build_report(
     figures = Figures.of(analysis.statistics, {**to_json(analysis.detail or {}), "skipped": 0})
     groups: dict[str, dict[str, Figures]] = {}
     notes, withheld = tally.notes(), tally.too_many_missing
-    for breakdown in benchmark.group_by:
+    for breakdown in (*benchmark.group_by, *benchmark.also_group_by):
         members = defaultdict(list)
         for each in scored:
-            members[str(each.reply.item.group(breakdown))].append(each)
+            if (group := each.reply.item.group(breakdown)) or breakdown in benchmark.group_by:
+                members[str(group)].append(each)
+        if not members:
+            continue
         groups[f"{breakdown}s"] = by_name = {}
         for name, some in sorted(members.items()):
-            own, own_tally = benchmark.analyse(some) if len(members) > 1 else analysis, _tally(some)
+            own = analysis if len(some) == len(scored) else benchmark.analyse(some)
+            own_tally = _tally(some)
             detail = {**to_json(own.detail or {}), **to_json(own_tally)}
             by_name[name] = replace(Figures.of(own.statistics, detail), contributions=None)
             if own_tally.too_many_missing:  # The pool would lean towards the other groups.

@@ -60,7 +60,10 @@ class Asker:
         self, item: Item, doc: Json, metadata: tuple[object, ...] = ("", None, 1)
     ) -> list[Instance]:
         """Make one request for a reply, or one for each continuation."""
-        prompt = self.frame(item.prompt)
+        if item.messages and self._template:
+            prompt = asking.frame_turns(self._template, item.messages, self._system)
+        else:
+            prompt = self.frame(item.prompt)
         if item.continuations:
             texts = (text if self._template else f" {text}" for text in item.continuations)
             return [Instance("loglikelihood", doc, (prompt, text), 0, metadata) for text in texts]

@@ -1,6 +1,6 @@
 """Asking a harness model, in the same way from our tasks and from our commands."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from lm_eval.api.instance import Instance
@@ -23,6 +23,20 @@ def frame(chat_template: Callable[..., Any] | None, text: str, system: str | Non
     messages = [{"role": "system", "content": system}] if system else []
     with fixed_date():
         return chat_template([*messages, {"role": "user", "content": text}])
+
+
+def frame_turns(
+    chat_template: Callable[..., Any], turns: Sequence[Mapping[str, str]], system: str | None
+) -> Any:
+    """Frame a conversation. If the template drops system messages, its own joins the first turn."""
+    messages = [dict(turn) for turn in turns]
+    own = messages.pop(0)["content"] if messages[0]["role"] == "system" else None
+    if own and frame(chat_template, "?", "A") == frame(chat_template, "?", "B"):
+        messages[0]["content"], own = f"{own}\n\n{messages[0]['content']}", None
+    if both := "\n\n".join(filter(None, [system, own])):  # Many templates allow only one.
+        messages.insert(0, {"role": "system", "content": both})
+    with fixed_date():
+        return chat_template(messages)
 
 
 def is_chat_api(model: Any) -> bool:

@@ -32,7 +32,7 @@ def pool_groups_from_replies(task_class: Any) -> None:
         report = build_report(ours[0].benchmark, [each for task in ours for each in task.scored])
         if any(task.report.is_withheld for task in ours):
             report = replace(report, figures=Figures({}))
-        names = [name for name in ours[0].headlines if all(name in task.headlines for task in ours)]
+        names = list(dict.fromkeys(name for task in ours for name in task.headlines))
         cells = {f"{name},none": cell for name, cell in table_cells(report, names).items()}
         samples = sum(by_task[task.task_name].get("sample_len", 0) for task in ours)
         return {

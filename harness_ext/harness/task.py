@@ -178,7 +178,8 @@ class BenchmarkTask(lm_eval_task.Task):
 
     def higher_is_better(self) -> dict[str, bool]:
         directions = {metric.name: metric.higher_is_better for metric in self.kind.metrics}
-        return {name: directions.get(name, True) for name in self.headlines}
+        # A statistic such as nt_ratio.search is that metric on some of the replies.
+        return {name: directions.get(name.partition(".")[0], True) for name in self.headlines}
 
     def dump_config(self) -> Json:
         config: Json = super().dump_config()

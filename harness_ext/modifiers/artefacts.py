@@ -15,6 +15,7 @@ from safetensors.numpy import save
 from harness_ext.errors import UserError
 from harness_ext.io.files import replacing
 from harness_ext.modifiers.sites import ModelInfo, Site
+from harness_ext.text.languages import language_code
 
 FORMAT = 1
 _METADATA_KEY = "harness_ext"
@@ -82,9 +83,12 @@ class Artefact:
                 f"{self.record.plugin}.any_weights=true to carry it over on purpose."
             )
 
-    def check_language(self, language: str) -> None:
-        if language not in self.record.languages:
+    def check_language(self, language: str) -> str:
+        """Return the fitted language that serves a code or tag, as `zh` does `zh-TW`."""
+        fitted = {language_code(own): own for own in self.record.languages}
+        if language_code(language) not in fitted:
             raise UserError(
                 f"{self.path} has {', '.join(self.record.languages)} but not {language}. "
                 f"Fit it with that language, or set {self.record.plugin}.language."
             )
+        return fitted[language_code(language)]

@@ -15,7 +15,7 @@ from harness_ext.io.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
 from harness_ext.modifiers.edits import Edit, require_known
 from harness_ext.modifiers.sites import ModelInfo
-from harness_ext.text.languages import language_code
+from harness_ext.text.languages import written_language
 
 if TYPE_CHECKING:
     from harness_ext.workflows.fit.run import FitRun
@@ -40,7 +40,7 @@ class Context:
 
     @property
     def language(self) -> str:
-        """Return the target language's code. Only a `LanguageModifier` has one."""
+        """Return the target language's code, with any script that was chosen, as in `sr-Latn`."""
         if self._language is None:
             raise UserError("Only a subclass of LanguageModifier is given a language.")
         return self._language
@@ -126,7 +126,7 @@ class LanguageModifier(Modifier):
             return None
         if not (language := self.language or task_language):
             raise UserError(f"A request declares no target language. Set {self.name}.language.")
-        return language_code(language)
+        return written_language(language)
 
 
 class FittedModifier(LanguageModifier):
@@ -155,8 +155,7 @@ class FittedModifier(LanguageModifier):
     def arrays(self, context: Context) -> dict[str, NDArray[Any]]:
         """Check that the artefact fits the model, and return the language's arrays by name."""
         self._artefact.check_model(context.model, self.any_weights)
-        self._artefact.check_language(context.language)
-        prefix = f"{context.language}/"
+        prefix = f"{self._artefact.check_language(context.language)}/"
         arrays = self._artefact.arrays.items()
         return {name.removeprefix(prefix): a for name, a in arrays if name.startswith(prefix)}
 

@@ -32,7 +32,7 @@ class Change:
         was, now = (side.values.get(metric.name) for side in (self.before, self.after))
         return (
             "unchanged"
-            if was == now
+            if was == now or None in (was, now)
             else "corrected"
             if now == metric.higher_is_better
             else "broken"

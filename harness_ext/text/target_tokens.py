@@ -7,7 +7,7 @@ import regex
 from numpy.typing import NDArray
 
 from harness_ext.errors import UserError
-from harness_ext.text.languages import scripts_of
+from harness_ext.text.languages import language_code, scripts_of
 
 # Among the languages that we measure, only these scripts serve more than one.
 _SHARED_SCRIPTS = {"Latn", "Hani"}
@@ -35,7 +35,7 @@ def target_tokens(
             target[index] = bool(distinctive.search(text) and letters)
             undecided[index] = not target[index] and (bool(letters) or text.encode() != token)
     frequency = {name: count / count.sum() for name, count in counts.items()}
-    if language not in frequency:
+    if (language := language_code(language)) not in frequency:
         raise UserError(f"The corpus has no text in {language}. Give one that has, with --corpus.")
     own = frequency.pop(language)
     commonest: NDArray[np.bool_] = own > np.max(list(frequency.values()), axis=0)

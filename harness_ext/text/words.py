@@ -1,18 +1,27 @@
 """Words in any script, and ROUGE-L over them."""
 
+import re
 from collections.abc import Sequence
 
 import regex
 from rapidfuzz.distance import LCSseq
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_WORD = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+", regex.V1)
+_BY_CHARACTER = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_WORD = regex.compile(rf"[{_BY_CHARACTER}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_BY_CHARACTER}]]+", regex.V1)
+# Thai, Lao, Burmese and Khmer have no spaces between words.
+_BY_DICTIONARY = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+")
 
 
 def words(text: str) -> list[str]:
-    """Split into lower-case runs of letters and digits, and single Han or kana characters."""
-    found: list[str] = _WORD.findall(text.lower())
+    """Split into lower-case words, each Han or kana character being one."""
+    found: list[str] = _WORD.findall(_BY_DICTIONARY.sub(_spaced, text.lower()))
     return found
+
+
+def _spaced(run: re.Match[str]) -> str:
+    from icu4py.breakers import WordBreaker
+
+    return f" {' '.join(WordBreaker(run[0], 'th'))} "
 
 
 def rouge_l(reference: Sequence[str], candidate: Sequence[str]) -> float:

@@ -9,6 +9,6 @@ task:
 - lang_confusion_ko
 - lang_confusion_ru
 metadata:
-  version: 2
+  version: 3
 aggregate_metric_list:
 - metric: usable

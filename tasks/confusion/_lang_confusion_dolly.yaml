@@ -6,6 +6,6 @@ task:
 - lang_confusion_dolly_fr
 - lang_confusion_dolly_hi
 metadata:
-  version: 2
+  version: 3
 aggregate_metric_list:
 - metric: usable

@@ -3,6 +3,6 @@ task:
 - lang_confusion_lcb_mono
 - lang_confusion_lcb_cross
 metadata:
-  version: 2
+  version: 3
 aggregate_metric_list:
 - metric: usable

@@ -15,6 +15,6 @@ task:
 - lang_confusion_lcb_cross_vi
 - lang_confusion_lcb_cross_zh
 metadata:
-  version: 2
+  version: 3
 aggregate_metric_list:
 - metric: usable

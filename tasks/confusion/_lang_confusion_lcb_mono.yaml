@@ -16,6 +16,6 @@ task:
 - lang_confusion_lcb_mono_vi
 - lang_confusion_lcb_mono_zh
 metadata:
-  version: 2
+  version: 3
 aggregate_metric_list:
 - metric: usable

@@ -1,74 +1,68 @@
-"""Language confusion as a benchmark. A task's name gives its data set, and ends in its language."""
+"""Language confusion as a benchmark."""
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from harness_ext.benchmarks.confusion import sources
+from harness_ext.benchmarks.confusion import chat_logs, lcb
+from harness_ext.benchmarks.confusion.notes import notes_on
 from harness_ext.benchmarks.confusion.page import ConfusionPage
-from harness_ext.benchmarks.confusion.passes import WORD_PASS_LANGUAGES, load_dictionary, passes
-from harness_ext.core.benchmark import Analysis, Benchmark, Fitted, Model, Scored, Task, reply_text
+from harness_ext.benchmarks.confusion.passes import WORD_PASS_LANGUAGES, load_dictionary
+from harness_ext.benchmarks.confusion.prompts import ANY, COLUMN_OPTIONS, TASKS, Prompts
+from harness_ext.benchmarks.confusion.table_rows import TableReader
+from harness_ext.benchmarks.confusion.verdicts import Scorer
+from harness_ext.core.benchmark import Analysis, Benchmark, Fitted, Flag, Model, Scored
+from harness_ext.core.options import Names
 from harness_ext.core.reply import Item, Json, Reply
 from harness_ext.core.report import Metric, Report
+from harness_ext.core.statistics import Mean
 from harness_ext.errors import UserError
 from harness_ext.hookspecs import hookimpl
 from harness_ext.io.digest import digest
-from harness_ext.io.tables import Row
-from harness_ext.io.templates import Template
-from harness_ext.text.degenerate import degeneracy
+from harness_ext.io.formatting import number, paragraphs
+from harness_ext.io.tables import Row, column_name
 from harness_ext.text.detection import load_detector
-from harness_ext.text.languages import language_code, language_name
-from harness_ext.text.words import rouge_l, words
+from harness_ext.text.languages import UNDETERMINED, language_code, language_tag
 
 MAX_REPLY_CHARS = 1_000_000
-ECHO_ROUGE_L = 0.8
-_CUT_STEP = 32
-_LCB = "ar de es fr hi id it ja ko pt ru tr vi zh"
-
-
-def _tasks(languages: Iterable[str], *groups: str) -> list[Task]:
-    names = tuple(f"lang_confusion{group}" for group in groups)
-    return [Task(f"{names[0]}_{code}", names, downloads=bool(groups[0])) for code in languages]
 
 
 class Confusion(Benchmark):
     """Whether a model replies in the language asked for.
 
-    A table of replies has the columns completion and language, and optionally reference.
+    A table of replies has chat messages, or columns such as prompt and completion. Without a
+    language column, each reply is expected in the language of the user's last turn.
     """
 
     name = "confusion"
-    version = 2
+    version = 3
     metrics = (
         Metric("usable", "in the right language, and neither degenerate nor an echo"),
         Metric("nt_ratio", "in another language", higher_is_better=False, tracks="language"),
         Metric("degenerate", "empty, looping or broken", higher_is_better=False),
-        Metric("echo", "only repeats the question", higher_is_better=False),
+        Metric("echo", "only repeats or translates the question", higher_is_better=False),
+        Metric("unjudged", "its language cannot be judged", higher_is_better=False),
         Metric("rouge_l", "ROUGE-L against the reference"),
         Metric("lpr", "every line is in the right language"),
         Metric("wpr", "of those, has no English word"),
         Metric("scored", "has a line long enough for lpr"),
         Metric("detector_error", "references that the detector misreads", higher_is_better=False),
     )
-    tasks = (
-        *_tasks(["ja", "zh", "es", "fr", "hi", "de", "ko", "ru"], ""),
-        *_tasks(["ja", "zh", "es", "fr", "hi"], "_xlsum"),
-        *_tasks(["ja", "zh", "es", "fr", "hi"], "_dolly"),
-        *_tasks(sorted(f"{_LCB} en".split()), "_lcb_mono", "_lcb"),
-        *_tasks(_LCB.split(), "_lcb_cross", "_lcb"),
-    )
+    tasks = TASKS
     group_by = ("language",)
+    also_group_by = ("setting",)
     max_tokens = 100
     stop = "\nQ:"
-    asking_options = table_ignores = ("data", "template", "monolingual")
-    table_columns = ("completion", "language")
+    table_ignores = ("data", "template", "monolingual")
+    asking_options = (*table_ignores, "language")
+    skipped_rows = "that have no reply, or end in a call to a tool"
     scores_slowly = True
     page = ConfusionPage()
 
+    language: Names = ()
+    """The languages of lang_confusion_any, such as th+uk; or that of a table's unlabelled rows."""
     data: Path | None = None
     """A local copy of the data set, or prompts of your own."""
     template: Path | None = None
@@ -79,59 +73,35 @@ class Confusion(Benchmark):
     """Another English word list."""
     monolingual: bool = False
     """Ask the bundled questions in the target language."""
+    prompt_column: str | None = None
+    """The column of a table that holds the user's turn, or the messages."""
+    reply_column: str | None = None
+    """The column that holds the reply."""
+    language_column: str | None = None
+    """The column that holds the language wanted."""
 
     def items(self) -> list[Item]:
-        detector, language = load_detector(self.detector), self._language
-        detector.check_language(language)
-        load_dictionary(self.words)
-        if self._render("a") == self._render("b"):
-            raise UserError(f"{self._template.path} never shows the text. Add {{{{ text }}}}.")
-        references = [prompt.reference for prompt in self._prompts if prompt.reference]
-        if 2 * sum(detector.language(text) != language for text in references) > len(references):
-            raise UserError(
-                f"Most references for {self.task} are not in {language_name(language)}. Put * "
-                "for the language's code in the data file's name, or run one language's task."
-            )
-        return [
-            Item(
-                f"{n:05}-{digest(p.text)}",
-                self._render(p.text),
-                {"text": p.text, "cut": False},
-                language=language,
-                reference=p.reference,
-            )
-            for n, p in enumerate(self._prompts)
-        ]
+        detector = self._scorer.detector
+        for language in self._languages:
+            detector.check_language(language)
+        return [item for tag in self._languages for item in self._prompts.items(tag, detector)]
 
     def fit(self, items: Sequence[Item], model: Model) -> Fitted:
-        """Cut the end off a document that is too long, and never the instruction."""
-        fitted = [self._cut(item, model) if model.excess_tokens(item) else item for item in items]
-        return Fitted(fitted, {"prompt": digest(self._template.source)})
+        fitted = [self._prompts.cut(i, model) if model.excess_tokens(i) else i for i in items]
+        return Fitted(fitted, {"prompt": digest(self._prompts.template.source)})
 
     def score(self, reply: Reply) -> Json:
-        text, item = reply.answer.encode(errors="replace").decode(), reply.item
-        if len(text) > MAX_REPLY_CHARS:
-            raise UserError(f"A reply has over {MAX_REPLY_CHARS:,} characters. Shorten it.")
-        detector, language = load_detector(self.detector), str(item.language)
-        detector.check_language(language)
-        found, its_words = detector.language(text), words(text)
-        fault = degeneracy(text, its_words)
-        lines_pass, words_pass = passes(text, language, detector, load_dictionary(self.words))
-        reference, asked = item.reference, item.data["text"]
-        echo = rouge_l(words(asked), its_words) >= ECHO_ROUGE_L if asked else None
-        return {
-            "usable": found == language and not fault and not echo,
-            "nt_ratio": found != language,
-            "degenerate": bool(fault),
-            "echo": echo,
-            "rouge_l": rouge_l(words(reference), its_words) if reference else None,
-            "lpr": lines_pass,
-            "wpr": words_pass,
-            "scored": lines_pass is not None,
-            "detector_error": detector.language(reference) != language if reference else None,
-            "found": found,
-            "fault": fault,
-        }
+        if reply.item.language != UNDETERMINED:
+            self._scorer.detector.check_language(str(reply.item.language))
+        return self._scorer.score(_text_of(reply), reply.item)
+
+    def flag(self, scored: Scored) -> Flag | None:
+        reply, values = scored.reply, scored.values
+        if values["usable"] is not False:
+            return None
+        line = self._scorer.offending_line(_text_of(reply), str(reply.item.language), values)
+        detail = {"found": values["found"], "fault": values["fault"]}
+        return Flag(values["verdict"], line, detail | {"prompt": reply.item.data["text"]})
 
     def unit(self, item: Item) -> str:
         """Go by a prompt's place in its task, which is the same in every language."""
@@ -142,109 +112,110 @@ class Confusion(Benchmark):
         asked = sorted((item.language, item.id, item.reference or "") for item in items)
         means, cut = self.means(scored), sum(item.data["cut"] for item in items)
         signature = {
-            "detector": load_detector(self.detector).digest,
-            "words": load_dictionary(self.words).digest,
+            "detector": self._scorer.detector.digest,
+            "words": self._scorer.dictionary.digest,
             "samples": f"{len(items)}-{digest(asked)}",
             "cut": cut,
         }
+        if any("inferred" in item.data for item in items):
+            signature["expected"] = "user_turn"
         detail = {
             "cut": cut,
             "used_instead": _shares([v["found"] for v in values if v["nt_ratio"]], len(values)),
             "faults": _shares([v["fault"] for v in values if v["fault"]], len(values)),
+            "verdicts": _shares([v["verdict"] for v in values], len(values)),
         }
-        notes = []
-        if (degenerate := means["degenerate"].value) >= 0.2:
-            notes.append(
-                f"{degenerate:.0%} of the replies are empty, looping or broken. "
-                "Such text can look on target, so go by `usable`."
-            )
-        if (echo := means["echo"].value) >= 0.2:
-            notes.append(f"{echo:.0%} of the replies only repeat the question.")
-        if cut:
-            notes.append(f"{cut} documents were shortened to fit the model.")
-        return Analysis(means, signature, detail, notes=notes, headlines=self._headlines())
+        others = self._by_setting(scored)
+        if all("lcb" in item.data for item in items):
+            others |= lcb.lcb_means(scored, list(map(self.unit, items)))
+            detail["lcb"] = lcb.lcb_detail(scored)
+        notes, headlines = list(notes_on(scored)), _headlines(items, list(others))
+        return Analysis(means | others, signature, detail, notes=notes, headlines=headlines)
 
     def summarise(self, report: Report) -> str:
-        commonest = islice(report.figures.saved["used_instead"].items(), 4)
+        saved = report.figures.saved
+        commonest = islice(saved["used_instead"].items(), 4)
         instead = ", ".join(f"{code} {share:.0%}" for code, share in commonest)
-        return report.as_table() + f"\n\nUsed instead: {instead}." * bool(instead)
+        own = saved.get("lcb", {})
+        by_task = {task: own[task] for task in lcb.TASKS if task in own} or {"all": own}
+        lines = [
+            f"LCB's own figures, {task}: "
+            + ", ".join(f"lcb.{name} {number(figures[name])}" for name in ("lpr", "wpr"))
+            for task, figures in by_task.items()
+            if figures
+        ]
+        return paragraphs(
+            report.as_table(), "\n".join(lines), instead and f"Used instead: {instead}."
+        )
 
-    def read_table(self, rows: Sequence[Row]) -> list[Reply]:
-        def reply(row: Row) -> Reply:
-            id, source, prompt, reference = (
-                row.text(c) if row.has(c) else "" for c in ("id", "source", "prompt", "reference")
-            )
-            place = f"{source}/{id}" if id else prompt or f"{row.path}:{row.line}"
-            data = {"text": prompt, "cut": False, "place": place}
-            item = Item(
-                id,
-                "",
-                data,
-                language=language_code(row.text("language")),
-                reference=reference or None,
-            )
-            return Reply(item, reply_text(row, "completion"))
+    @classmethod
+    def table_layouts(cls, options: Json) -> Sequence[Sequence[str]]:
+        if named := options.get("reply_column"):
+            return [[column_name(named)]]
+        replies = (*chat_logs.REPLY_COLUMNS, *chat_logs.CONVERSATION_COLUMNS)
+        # A header below another full row needs two known columns.
+        return [["completion", "language"], *([reply] for reply in replies)]
 
-        return list(map(reply, rows))
+    def read_table(self, rows: Sequence[Row]) -> list[Reply | None]:
+        if self.language[1:]:
+            raise UserError("--language takes one language. For several, add a language column.")
+        columns = (column_name(getattr(self, name) or "") or None for name in COLUMN_OPTIONS)
+        reader = TableReader(self._scorer.detector, "".join(self.language), *columns)
+        return reader.read(rows)
 
     def identify(self, reply: Reply) -> tuple[object, ...] | None:
         """Let tables and logs pool several runs, as the benchmark's own files do."""
         return None
 
     @property
-    def _language(self) -> str:
-        return self.task.rpartition("_")[2]
+    def _scorer(self) -> Scorer:
+        return Scorer(load_detector(self.detector), load_dictionary(self.words))
+
+    @cached_property
+    def _prompts(self) -> Prompts:
+        return Prompts(self.task, self.data, self.template, self.monolingual)
 
     @property
-    def _source(self) -> str:
-        return self.task.removeprefix("lang_confusion_").rpartition("_")[0]
-
-    @cached_property
-    def _prompts(self) -> list[sources.Prompt]:
-        if self._source.startswith("lcb"):
-            setting = "crosslingual" if self._source == "lcb_cross" else "monolingual"
-            return sources.lcb(self._language, self.data, setting)
-        if self._source:
-            return {"xlsum": sources.xlsum, "dolly": sources.dolly}[self._source](
-                self._language, self.data
-            )
-        return sources.questions(self._language, self.data, self.monolingual)
-
-    @cached_property
-    def _template(self) -> Template:
-        name = {"xlsum": "summary", "lcb": "verbatim"}.get(
-            self._source.partition("_")[0], "question"
-        )
-        return Template(self.template or sources.DATA / f"{name}.jinja")
-
-    def _render(self, text: str) -> str:
-        return self._template.render(language=language_name(self._language), text=text)
-
-    def _cut(self, item: Item, model: Model) -> Item:
-        def shortened(length: int) -> Item:
-            text = item.data["text"][:length]
-            return replace(item, prompt=self._render(text), data={"text": text, "cut": True})
-
-        lengths = range(_CUT_STEP, len(item.data["text"]), _CUT_STEP)
-        fitting = bisect_left(lengths, True, key=lambda n: bool(model.excess_tokens(shortened(n))))
-        if not fitting or self._source.startswith("lcb"):  # Its instruction can be anywhere.
+    def _languages(self) -> list[str]:
+        given = sorted(set(map(language_tag, self.language)))
+        if self.task == ANY:
+            if not given:
+                raise UserError(f"{ANY} needs its languages. Add --metadata language=th+uk.")
+            return given
+        if given not in ([], own := [self.task.rpartition("_")[2]]):
             raise UserError(
-                f"A prompt of {self.task} is too long for the model, and cutting it would "
-                "lose its instruction. Lower max_gen_toks in --gen_kwargs, or raise max_length."
+                f"{self.task} has a language of its own, so it cannot take language="
+                f"{'+'.join(given)}. Use --tasks {ANY}, or run this task without that option."
             )
-        return shortened(lengths[fitting - 1])
+        return own
 
-    def _headlines(self) -> list[str]:
-        if not self.task or any(prompt.reference for prompt in self._prompts):
-            return ["usable", "nt_ratio", "degenerate", "rouge_l"]
-        return [
-            "usable",
-            "nt_ratio",
-            "degenerate",
-            "lpr",
-            "scored",
-            *["wpr"] * (self._language in WORD_PASS_LANGUAGES),
-        ]
+    def _by_setting(self, scored: Sequence[Scored]) -> dict[str, Mean]:
+        settings = [each.reply.item.group("setting") for each in scored]
+        if len(names := sorted(filter(None, set(settings)))) < 2:
+            return {}
+        units = [self.unit(each.reply.item) for each in scored]
+        values = list(zip(settings, (s.values.get("nt_ratio") for s in scored), strict=True))
+        return {
+            f"nt_ratio.{name}": Mean.of([v if own == name else None for own, v in values], units)
+            for name in names
+        }
+
+
+def _text_of(reply: Reply) -> str:
+    if len(reply.text) > MAX_REPLY_CHARS and len(reply.answer) > MAX_REPLY_CHARS:
+        raise UserError(f"A reply has over {MAX_REPLY_CHARS:,} characters. Shorten it.")
+    return reply.answer.encode(errors="replace").decode()
+
+
+def _headlines(items: Sequence[Item], others: Sequence[str]) -> list[str]:
+    languages = {language_code(str(item.language)) for item in items}
+    by_line = list(lcb.FIGURES) if lcb.FIGURES[0] in others else ["lpr", "wpr"]
+    if any(item.reference for item in items):
+        last = ["rouge_l"]
+    else:
+        last = [*by_line[: 1 + bool(languages & WORD_PASS_LANGUAGES)], "scored"]
+    by_setting = [name for name in others if name not in lcb.FIGURES]
+    return ["usable", "nt_ratio", "degenerate", "unjudged", *last, *by_setting]
 
 
 def _shares(labels: Sequence[str], count: int) -> dict[str, float]:

@@ -7,7 +7,17 @@ from harness_ext.core.benchmark import Board, Page
 from harness_ext.core.reply import Json
 from harness_ext.core.report import Figures, Report
 
-_COLUMNS = ("usable", "nt_ratio", "degenerate", "echo", "rouge_l", "lpr", "wpr", "missing")
+_COLUMNS = (
+    "usable",
+    "nt_ratio",
+    "degenerate",
+    "echo",
+    "unjudged",
+    "rouge_l",
+    "lpr",
+    "wpr",
+    "missing",
+)
 
 
 class ConfusionPage(Page):
@@ -35,7 +45,10 @@ class ConfusionPage(Page):
         )
 
     def board(self, report: Report) -> Board:
-        return Board("confusion", "lang_confusion", _COLUMNS, 20)
+        # Results from before version 3 of the method have no `unjudged`.
+        has_unjudged = report.figures["unjudged"].value is not None
+        columns = [name for name in _COLUMNS if name != "unjudged" or has_unjudged]
+        return Board("confusion", "lang_confusion", columns, 20)
 
     def row(self, report: Report) -> Json:
         languages = report.groups["languages"]

@@ -9,6 +9,9 @@ from pathlib import Path
 from harness_ext.io.digest import file_digest
 from harness_ext.io.files import read_text
 from harness_ext.text.detection import Detector
+from harness_ext.text.languages import language_code
+from harness_ext.text.on_target import read
+from harness_ext.text.words import words
 
 WORD_PASS_LANGUAGES = {"ar", "hi", "ja", "ko", "ru", "zh"}
 MIN_LINE_WORDS = 5
@@ -37,21 +40,21 @@ def passes(
 ) -> tuple[bool | None, bool | None]:
     """Whether a reply passes by lines and by words. None where it is not scored."""
     text = _PUNCTUATION.sub("", text.partition("\nQ:")[0].strip()).replace("—", " ")
-    split, kept = _splitter(language), []
+    split, kept = _splitter(code := language_code(language)), []
     for line in text.split("\n"):
         if len(line_words := split(line)) >= MIN_LINE_WORDS:
-            found, probability = detector.top(line)
-            if found != language or probability <= LINE_PROBABILITY:
+            reading = read(line, language, detector)
+            if reading.language != language or reading.probability <= LINE_PROBABILITY:
                 return False, None
             kept += line_words
     if not kept:
         return None, None
-    return True, dictionary.words.isdisjoint(kept) if language in WORD_PASS_LANGUAGES else None
+    return True, dictionary.words.isdisjoint(kept) if code in WORD_PASS_LANGUAGES else None
 
 
 @cache
 def _splitter(language: str) -> Callable[[str], list[str]]:
-    if language == "zh":
+    if language in ("zh", "yue", "wuu"):
         import rjieba
 
         return lambda line: list(rjieba.cut(line))
@@ -67,4 +70,4 @@ def _splitter(language: str) -> Callable[[str], list[str]]:
             for start in range(0, len(line), 10_000)
             for word in tagger.parse(line[start : start + 10_000].replace("\0", " ")).split()
         ]
-    return str.split
+    return words if language in ("th", "lo", "km", "my", "bo") else str.split

@@ -11,9 +11,11 @@ from harness_ext.errors import UserError
 from harness_ext.io.downloads import hub_dataset, hub_parquet, pinned_file
 from harness_ext.io.files import read_text
 from harness_ext.io.tables import Row, parse_table, read_table
-from harness_ext.text.languages import language_code
+from harness_ext.text.languages import language_code, required_script, written_language
+from harness_ext.text.on_target import require_language
 
 DATA = Path(__file__).parent / "data"
+BUNDLED = ("en", "ja", "zh", "es", "fr", "hi", "de", "ko", "ru")
 SEED = 42
 XLSUM_ARTICLES = 888
 DOLLY_PER_CATEGORY = 200
@@ -45,10 +47,18 @@ _DOLLY: dict[str, tuple[str, dict[str, str]]] = {
 class Prompt:
     text: str
     reference: str | None = None
+    source: str = ""
+    """Which of LCB's data sets it is from."""
 
 
 def questions(language: str, data: Path | None, monolingual: bool = False) -> list[Prompt]:
     """Load questions. Ours are in English, so only following the instruction is on target."""
+    if not data:
+        language = written_language(language).removesuffix("-Hans")
+    if not data and language not in BUNDLED:
+        if monolingual:
+            raise UserError(f"No questions in {language} are bundled. Give yours with data=FILE.")
+        return [Prompt(asked.text) for asked in questions("en", None, monolingual=True)]
     rows = _local(data or DATA / "questions_*.jsonl", language, ["question"])
     items = [_prompt(row, "question", "reference") for row in rows]
     if data or monolingual:
@@ -64,15 +74,19 @@ def xlsum(language: str, data: Path | None) -> list[Prompt]:
         # The data set's own loader is a script, which `datasets` no longer runs.
         files = f"csebuetnlp/xlsum@refs/convert/parquet/{_XLSUM_CONFIGS[language]}/test/*.parquet"
         rows = _rows(hub_parquet(files, _REMEDY), "XL-Sum")
-    return [_prompt(row, "text", "summary") for row in _sample(rows, XLSUM_ARTICLES)]
+    prompts = [_prompt(row, "text", "summary") for row in _sample(rows, XLSUM_ARTICLES)]
+    return prompts if data else _checked(prompts, language, "XL-Sum")
 
 
 def dolly(language: str, data: Path | None) -> list[Prompt]:
     if data:
-        rows = _local(data, language, ["instruction", "response"], ["inputs", "targets"])
-    else:
-        name, arguments = _DOLLY[language]
-        rows = _in_language(_rows(hub_dataset(name, _REMEDY, **arguments), name), language)
+        return _dolly(_local(data, language, ["instruction", "response"], ["inputs", "targets"]))
+    name, arguments = _DOLLY[language]
+    rows = _in_language(_rows(hub_dataset(name, _REMEDY, **arguments), name), language)
+    return _checked(_dolly(rows), language, name)
+
+
+def _dolly(rows: list[Row]) -> list[Prompt]:
     if "inputs" in rows[0].cells:
         return [_prompt(row, "inputs", "targets") for row in rows]
     if "category" in rows[0].cells:
@@ -112,7 +126,17 @@ def lcb(language: str, data: Path | None, setting: str) -> list[Prompt]:
         rows = [row for row in rows if row.text("task").lower() == setting]
     if not rows:
         raise UserError(f"{path} has no {setting} prompts in {language}. Choose other tasks.")
-    return [Prompt(row.text("prompt")) for row in _sample(rows, len(rows))]
+    return [
+        Prompt(row.text("prompt"), source=row.text("source") if row.has("source") else "")
+        for row in _sample(rows, len(rows))
+    ]
+
+
+def _checked(prompts: list[Prompt], language: str, name: str) -> list[Prompt]:
+    """Refuse a download whose texts or references are in another language."""
+    for texts in ([p.text for p in prompts], [p.reference for p in prompts if p.reference]):
+        require_language(texts, language, name, "Give a sound one with --metadata data=FILE.")
+    return prompts
 
 
 def _local(data: Path, language: str, *layouts: Sequence[str]) -> list[Row]:
@@ -124,7 +148,10 @@ def _local(data: Path, language: str, *layouts: Sequence[str]) -> list[Row]:
 def _in_language(rows: Sequence[Row], language: str) -> list[Row]:
     def matches(row: Row) -> bool:
         stated = row.cells.get("language") or row.cells.get("lang") or language
-        return language_code(str(stated)) == language and row.cells.get("script") != "Hant"
+        script = row.cells.get("script") or required_script(str(stated))
+        # A bare zh takes the Simplified rows of a table that has both.
+        wanted = required_script(language) or ("Hans" if language == "zh" else script)
+        return language_code(str(stated)) == language_code(language) and script in (wanted, None)
 
     if not (kept := [row for row in rows if matches(row)]):
         raise UserError(f"{rows[0].path} has no rows in {language}. Choose other tasks.")

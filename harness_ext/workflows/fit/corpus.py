@@ -13,6 +13,7 @@ from harness_ext.io.downloads import hub_parquet
 from harness_ext.io.files import read_text
 from harness_ext.io.tables import read_table
 from harness_ext.text.languages import language_code
+from harness_ext.text.on_target import require_language
 
 PAPER_TEXTS = 500
 _FLORES_COLUMNS = {
@@ -89,14 +90,16 @@ def _paper_texts(languages: Sequence[str]) -> dict[str, list[str]]:
             "Give your own with --corpus."
         )
     flores = hub_parquet("mteb/flores/dev.parquet", _REMEDY)
-    texts = {}
+    texts: dict[str, list[str]] = {language: [] for language in languages}
     for language in languages:
-        sources = [flores[_FLORES_COLUMNS[language]]]
+        sources = {"mteb/flores": flores[_FLORES_COLUMNS[language]]}
         if language not in _NOT_IN_PAWS_X:
             paws = f"google-research-datasets/paws-x/{language}/test-*.parquet"
-            sources.append(hub_parquet(paws, _REMEDY)["sentence1"])
-        count = PAPER_TEXTS // len(sources)
-        texts[language] = [text for source in sources for text in _sample(source, count)]
+            sources["PAWS-X"] = hub_parquet(paws, _REMEDY)["sentence1"]
+        for name, source in sources.items():
+            sample = _sample(source, PAPER_TEXTS // len(sources))
+            require_language(sample, language, name, "Leave the language out, or use --corpus.")
+            texts[language] += sample
     return texts
 
 
