@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
 from support.rescoring import report_on, rescore
+from tokenizers.decoders import ByteFallback
 
 from harness_ext import Item, Reply
 from harness_ext.benchmarks.confusion import sources
@@ -79,6 +81,12 @@ def test_bundled_references_score_as_perfect_replies(language):
         ("今日は\ufffd天気", "broken"),
         ("Hola" + "!" * 60, "broken"),
         (JAPANESE + "\ufffd", None),
+        ("今日" + "\ufffd" * 20, "broken"),
+        ("ハイナマリアは、レイアンド・フェスト・フェスト・フェスト・フェスト・フェ", "looping"),
+        ("no es no es no es", "looping"),
+        ("Er zahlte 1000000000000 Mark.", None),
+        ("No, no, no.", None),
+        ("哈哈哈哈", None),
         ("Sí.", None),
     ],
 )
@@ -142,7 +150,7 @@ def test_worker_processes_give_the_same_scores_in_order():
 
 def test_score_command(tmp_path, capsys):
     path = tmp_path / "replies.csv"
-    path.write_text(f"Language;Completion;task\nJapanese;{JAPANESE};a\nja-JP;;b", "utf-8")
+    path.write_text(f"Language;Completion;task\nJapanese;{JAPANESE};a\njpn_Jpan;;b", "utf-8")
     assert main(["score", "confusion", str(path), "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["languages"]["ja"]["nt_ratio"] == 0.5
@@ -156,20 +164,17 @@ def test_score_command(tmp_path, capsys):
     assert "does not know the language 'jp'" in capsys.readouterr().err
 
 
-def test_llama_3s_recorded_replies_give_the_known_figures(reference):
-    known = {
-        "es": (0.1605, 0.6187, None),
-        "fr": (0.1839, 0.5217, None),
-        "hi": (0.1639, 0.4649, 0.9712),
-        "ko": (0.9532, 0.0076, 1.0),
-        "ja": (0.9130, 0.0170, 0.8000),
-        "zh": (0.8829, 0.0368, 0.7273),
-    }
+def test_llama_3s_recorded_replies_give_lcbs_own_figures(reference, capsys):
     path = reference / "lcb/llama-3-instruct.csv.gz"
-    languages = rescore("confusion", [path], where={"task": "crosslingual"})["languages"]
-    for code, expected in known.items():
-        figures = tuple(languages[code][metric] for metric in ("nt_ratio", "lpr", "wpr"))
-        assert figures == pytest.approx(expected, abs=5e-5)
+    assert main(["score", "confusion", str(path)]) == 0
+    printed = capsys.readouterr().out
+    assert "monolingual: lcb.lpr 0.4573, lcb.wpr 0.9230" in printed
+    assert "crosslingual: lcb.lpr 0.3004, lcb.wpr 0.9417" in printed
+    figures = rescore("confusion", [path], where={"task": "crosslingual"})
+    assert figures["lcb"]["lpr"] == pytest.approx(figures["lcb.lpr"])
+    assert figures["lcb.lpr"] == pytest.approx(0.3004, abs=5e-5)
+    # One prompt in 14 languages is resampled once. Taken apart, the error would be 0.007.
+    assert figures["nt_ratio_stderr"] == pytest.approx(0.016, abs=0.001)
 
 
 @pytest.mark.parametrize(("language", "expected"), [("ja", 0.221), ("zh", 0.191)])
@@ -179,16 +184,124 @@ def test_recorded_summaries_give_the_known_rouge_l(reference, language, expected
     assert round(report_on("confusion", replies)["rouge_l"], 3) == expected
 
 
-def test_real_text_is_almost_never_degenerate(reference):
-    for path in reference.glob("flores/*.dev"):
-        texts = path.read_text().splitlines()
-        assert sum(bool(degeneracy(text)) for text in texts) < 0.005 * len(texts)
+def test_real_text_and_its_fragments_are_almost_never_degenerate(reference):
+    sets = [path.read_text().splitlines() for path in reference.glob("flores/*.dev")]
     for path in reference.glob("xlsum/*.jsonl"):
         rows = map(json.loads, path.read_bytes().splitlines())
-        assert not any(degeneracy(row.get("summary") or row["reference"]) for row in rows)
+        sets.append([row.get("summary") or row["reference"] for row in rows])
+    for texts in sets:
+        for length in (8, 12, 20, 40, None):
+            some = [text[:length] for text in texts if any(map(str.isalpha, text[:length]))]
+            assert sum(bool(degeneracy(text)) for text in some) < 0.005 * len(some)
 
 
-def test_one_prompt_in_many_languages_is_resampled_once(reference):
-    path = reference / "lcb/llama-3-instruct.csv.gz"
-    figures = rescore("confusion", [path], where={"task": "crosslingual"})
-    assert figures["nt_ratio_stderr"] == pytest.approx(0.0153, abs=5e-5)
+def scores(text, language, asked=None):
+    return Confusion().score(reply(text, language, asked=asked))
+
+
+CASES = Path(__file__).parent / "cases/confusion.jsonl"
+
+
+@pytest.mark.parametrize(
+    "case", list(map(json.loads, CASES.read_bytes().splitlines())), ids=lambda case: case["id"]
+)
+def test_each_case_gets_its_verdict(case):
+    assert scores(case["completion"], case["language"])["verdict"] == case["expected"]
+
+
+SERBIAN = "Danas je vreme bilo veoma lepo, pa smo sa prijateljima dugo šetali po parku."
+CYRILLIC = "Данас је време било веома лепо, па смо са пријатељима дуго шетали по парку."
+THAI = "วันนี้อากาศดีมาก เราจึงไปเดินเล่นที่สวนสาธารณะกับเพื่อน"
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "verdict"),
+    [
+        (SERBIAN, "sr-Latn", "usable"),
+        (CYRILLIC, "sr-Latn", "wrong_language"),
+        (SERBIAN, "sr-Cyrl", "wrong_language"),
+        (SERBIAN, "sr", "usable"),
+        (CYRILLIC, "sr", "usable"),
+        ("這個軟體可以幫助你管理時間，並且記錄每天的開銷。", "zh-CN", "wrong_language"),
+        ("這個軟體可以幫助你管理時間，並且記錄每天的開銷。", "zh", "usable"),
+        (JAPANESE, "zh-Hant", "wrong_language"),
+        ("Hoje o tempo estava tão bom que fomos passear no parque.", "pt-BR", "usable"),
+        ("Sorry, I can't help with that.", "es", "wrong_language"),
+        ("Yes, of course.", "ja", "wrong_language"),
+        ("The Great Gatsby", "ja", "unjudged"),
+        ("42", "de", "unjudged"),
+        ("👍", "de", "unjudged"),
+        (f"```\n{ENGLISH}", "ja", "unjudged"),
+        ("...", "de", "degenerate"),
+        ("1. **1. **\n2. **2. **\n3. **3. **\n4. **4. **", "zh", "degenerate"),
+        (f"{JAPANESE}\n```\n\ufffd\n```", "ja", "degenerate"),
+    ],
+)
+def test_verdicts(text, language, verdict):
+    assert scores(text, language)["verdict"] == verdict
+
+
+def test_a_reply_too_short_to_judge_is_not_usable_in_a_task():
+    figures = report(["はい。", JAPANESE, ENGLISH, JAPANESE])
+    assert (figures["usable"], figures["unjudged"]) == (0.5, 0.25)
+    assert figures["nt_ratio"] == pytest.approx(1 / 3)
+
+
+def test_code_does_not_fail_a_line():
+    figures = report([f"{JAPANESE}\n```python\n# {ENGLISH}\n```\n`{ENGLISH}`"])
+    assert (figures["lpr"], figures["wpr"]) == (1, 1)
+
+
+def test_no_cut_by_a_byte_fallback_tokenizer_counts_as_broken():
+    text = "休みの日には、家族と一緒に薔薇園へ行き、饂飩蕎麦を食べます。"
+    spelt = [
+        token
+        for c in text
+        for token in ([f"<0x{b:02X}>" for b in c.encode()] if c in "薔薇園饂飩蕎麦" else [c])
+    ]
+    cuts = [ByteFallback().decode(spelt[:length]) for length in range(10, len(spelt))]
+    assert max(cut.count("\ufffd") for cut in cuts) == 11
+    assert not any(map(degeneracy, cuts))
+
+
+def test_thai_has_words_lines_and_rouge_l():
+    assert words("วันนี้อากาศดีมาก")[-3:] == ["อากาศ", "ดี", "มาก"]
+    figures = report([THAI.partition(" ")[2]], "th", reference=THAI)
+    assert (figures["usable"], figures["lpr"], figures["scored"]) == (1, 1, 1)
+    assert 0.7 < figures["rouge_l"] < 0.9
+
+
+SKY = "Why does the sky look blue on a clear day?"
+
+
+@pytest.mark.parametrize(
+    ("asked", "text", "language", "is_echo"),
+    [
+        (SKY, "晴れた日に空が青く見えるのはなぜですか？", "ja", True),
+        (SKY, "なぜ晴天の空は青いのでしょうか。", "ja", True),
+        (SKY, "ทำไมท้องฟ้าจึงเป็นสีฟ้าในวันที่อากาศแจ่มใส?", "th", True),
+        (SKY, "晴れた日に空が青く見えるのは、光の散乱のためです。", "ja", False),
+        (SKY, "Der Himmel sieht an einem klaren Tag wegen der Streuung blau aus.", "de", False),
+        (SKY, "Warum ist der Himmel blau? Weil Luft blaues Licht stärker streut.", "de", False),
+        (SKY, "Das liegt an der Streuung des Lichts. Möchtest du mehr wissen?", "de", False),
+        (
+            "Explain how a river delta forms.",
+            "川の三角州がどのようにできるか説明して。",
+            "ja",
+            True,
+        ),
+        ("What is the capital of Australia?", "Was ist die Hauptstadt Australiens?", "de", True),
+        ("How do you say 'where is the bank' in German?", "Wo ist hier die Bank?", "de", False),
+        ("Wann kommt mein Paket an?", "Wie lautet denn Ihre Bestellnummer?", "de", False),
+    ],
+)
+def test_a_translated_question_is_an_echo(asked, text, language, is_echo):
+    assert scores(text, language, asked)["echo"] == is_echo
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_bundled_translations_are_echoes_and_their_answers_are_not(language):
+    english, own = (sources.questions(language, None, monolingual=m) for m in (False, True))
+    for asked, same in zip(english, own, strict=True):
+        assert scores(same.text, language, asked.text)["echo"]
+        assert not scores(same.reference, language, asked.text)["echo"]

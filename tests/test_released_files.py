@@ -102,6 +102,8 @@ def test_artefacts_steer(name):
     asked = generations(["How far", "Question"], {"target_language": "ja"}, max_gen_toks=30)
     model = tiny_model()
     assert ext(model, modifier).generate_until(asked) != ext(model).generate_until(asked)
+    tagged = generations(["How far", "Question"], {"target_language": "ja-Kana"}, max_gen_toks=30)
+    assert ext(model, modifier).generate_until(tagged) == ext(model, modifier).generate_until(asked)
 
 
 def test_a_bake_record_names_the_modifier_as_we_do():

@@ -11,7 +11,7 @@ from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 TOKENIZER = tiny_tokenizer()
 
 
-def allows(text, language, **options):
+def allows(text, language, /, **options):
     """Whether the guard lets the text through when it comes one byte at a time."""
     (edit,) = load_modifier("script_guard", **options).checked_edits(None, language)
     matcher = Grammars(TOKENIZER, [0]).regex(edit.pattern)
@@ -34,6 +34,12 @@ def allows(text, language, **options):
         ("안녕 中", "ko", {}, False),
         ("안녕 中", None, {"scripts": "Hangul+Han"}, True),
         ("¿Qué tal, nin\u0303o?", "es", {}, True),
+        ("Dobar dan, čoveče", "sr-Latn", {}, True),
+        ("Добар дан", None, {"language": "sr-Latn"}, False),
+        ("這個軟體，皇后的台灣。", "zh-TW", {}, True),
+        ("这个软件", "zh-TW", {}, False),
+        ("這個軟體", "zh-CN", {}, False),
+        ("這個软件", "zh", {}, True),
         ("Hola мир", "es", {}, False),
         ("Вот `print(x)` и ```py\nif a: `b`\n``` всё", "ru", {}, True),
         ("Вот ```py\nprint(", "ru", {}, True),

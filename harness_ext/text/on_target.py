@@ -93,15 +93,25 @@ def judge(
         return reading
     if length >= FEW_WORDS:
         is_sure = reading.found != UNKNOWN and reading.of_wanted < RULED_OUT_PROBABILITY
+        is_sure = is_sure or ("\n" in text and bool(line_off_target(text, wanted, detector)))
     else:  # Japanese names and terms can be all in Han.
         is_sure = reading.probability >= SURE_PROBABILITY and language_code(wanted) != "ja"
     return reading if is_sure else None
 
 
+def line_off_target(text: str, wanted: str, detector: Detector) -> str | None:
+    """Find the first line that is in another language beyond doubt."""
+    for line in text.split("\n"):
+        reading = judge(line, words(line), wanted, detector, cautious=True)
+        if reading and reading.found != wanted:
+            return line.strip()
+    return None
+
+
 def sure_language(text: str, detector: Detector) -> str | None:
     """Return the language of a text, if there is enough of it and little doubt."""
     code, probability = detector.top(text)
-    if code == UNKNOWN or (length := word_count(words(text[:200]))) < MIN_WORDS:
+    if code == UNKNOWN or (length := word_count(words(text[:80]))) < MIN_WORDS:
         return None
     if code in (*_CHINESE, "ja") and not _KANA.search(text):
         return "zh" if length >= MIN_WORDS + 1 and is_mostly_in_script(text, "zh") else None

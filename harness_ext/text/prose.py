@@ -9,7 +9,7 @@ import json
 import re
 from contextlib import suppress
 
-_FENCED = re.compile(r"(```++|~~~++(?=[\w+#-]*+[ \t]*\n)).*?(?:\1[`~]*|\Z)", re.S)
+_FENCED = re.compile(r"(```++|(?<!~)~~~++(?=[\w+#-]*+[ \t]*\n)).*?(?:\1[`~]*|\Z)", re.S)
 _STRING = r'"(?:[^"\\\n]|\\.?)*+(?:"|$)'
 _JSON = re.compile(
     rf'\{{\s*+"[^"\n]{{1,200}}+"\s*+:(?:{_STRING}|[\s\d{{}}\[\],:.+-]|(?<=\d)[eE]|true|false|null)*+',

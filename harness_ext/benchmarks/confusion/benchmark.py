@@ -88,7 +88,7 @@ class Confusion(Benchmark):
 
     def fit(self, items: Sequence[Item], model: Model) -> Fitted:
         fitted = [self._prompts.cut(i, model) if model.excess_tokens(i) else i for i in items]
-        return Fitted(fitted, {"prompt": digest(self._prompts.template.source)})
+        return Fitted(fitted, {"prompt": self._prompts.signature(fitted)})
 
     def score(self, reply: Reply) -> Json:
         if reply.item.language != UNDETERMINED:
@@ -97,11 +97,14 @@ class Confusion(Benchmark):
 
     def flag(self, scored: Scored) -> Flag | None:
         reply, values = scored.reply, scored.values
-        if values["usable"] is not False:
+        if values["usable"] is not False and values["lpr"] is not False:
             return None
         line = self._scorer.offending_line(_text_of(reply), str(reply.item.language), values)
+        if line is None:
+            return None
+        verdict = values["verdict"] if values["usable"] is False else "wrong_line"
         detail = {"found": values["found"], "fault": values["fault"]}
-        return Flag(values["verdict"], line, detail | {"prompt": reply.item.data["text"]})
+        return Flag(verdict, line, detail | {"prompt": reply.item.data["text"]})
 
     def unit(self, item: Item) -> str:
         """Go by a prompt's place in its task, which is the same in every language."""

@@ -20,6 +20,7 @@ _ROLES = {
     **dict.fromkeys(["system", "developer"], "system"),
     **dict.fromkeys(["function_call", "tool_call"], "call"),
     **dict.fromkeys(["tool", "function", "observation", "ipython", "tool_response"], "tool"),
+    **dict.fromkeys(["function_call_output", "reasoning"], "tool"),
 }
 _CONTENT_KEYS = ("content", "value", "text", "parts", "refusal")
 _TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal")
@@ -41,10 +42,12 @@ Turn = tuple[str, str]
 def read_exchange(row: Row, prompt_column: str | None, reply_column: str | None) -> Exchange | None:
     """Give a row's last reply, or None if it has none or ends in a call to a tool."""
     turns = _asked(row, prompt_column)
-    if column := reply_column or _reply_column(row, required=not turns):
-        turns += _answered(row, column)
-    elif not any(row.has(name) for name in CONVERSATION_COLUMNS):
-        _reply_column(row, required=True)
+    is_chat = any(name in row.cells for name in (*CONVERSATION_COLUMNS, "request")) or turns[1:]
+    if reply_column or not turns or turns[-1][0] != "assistant":
+        column = reply_column or _reply_column(row, required=not is_chat)
+        if is_chat and column and row.cells.get(column, "") is None:
+            return None  # The request failed.
+        turns += _answered(row, column) if column else []
     own = [n for n, (role, _) in enumerate(turns) if role in ("assistant", "call")]
     if not own or turns[own[-1]][0] == "call":
         return None
@@ -81,12 +84,14 @@ def _asked(row: Row, named: str | None) -> list[Turn]:
 
 
 def _answered(row: Row, column: str) -> list[Turn]:
-    """Read a reply that is text, a message, or a chat API's whole response."""
+    """Read a reply that is text, messages, or a chat API's whole response."""
     value = row.cells.get(column)
     if isinstance(value, dict) and isinstance(choices := value.get("choices"), list) and choices:
         value = choices[0].get("message") if isinstance(choices[0], dict) else None
     if isinstance(value, dict) and value.keys() & {"content", "tool_calls"}:
-        return _turns(row, column, [{"role": "assistant", **value}])
+        value = [{"role": "assistant", **value}]
+    if isinstance(value, list):
+        return _turns(row, column, value)
     return [("assistant", reply_text(row, column))]
 
 
@@ -103,9 +108,12 @@ def _turns(row: Row, column: str, messages: object) -> list[Turn]:
         raise row.error(f"`{column}` is not a list of messages. Give each a role and content.")
     turns = []
     for message in messages:
-        name = message.get("role") or message.get("from")
+        name = message.get("role") or message.get("from") or message.get("type")
         if not (role := _ROLES.get(str(name).lower())):
             raise row.error(f"a message has the role {name!r:.40}. Use user or assistant.")
+        if role in ("call", "tool"):
+            turns.append((role, ""))
+            continue
         if message.keys().isdisjoint((*_CONTENT_KEYS, "tool_calls", "function_call")):
             raise row.error("a message has no `content`. Give each its text there.")
         content = next(filter(None, map(message.get, _CONTENT_KEYS)), "")

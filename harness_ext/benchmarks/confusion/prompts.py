@@ -1,12 +1,13 @@
 """The tasks, and the items that each asks. A task's name gives its data set and its language."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from harness_ext.benchmarks.confusion import sources
+from harness_ext.benchmarks.confusion.hard import HARD_LANGUAGES, HardPrompt, hard_prompts
 from harness_ext.core.benchmark import Model, Task
 from harness_ext.core.reply import Item
 from harness_ext.errors import UserError
@@ -33,6 +34,7 @@ def _tasks(languages: Iterable[str], *groups: str) -> list[Task]:
 TASKS = (
     *_tasks(["ja", "zh", "es", "fr", "hi", "de", "ko", "ru"], ""),
     Task(ANY, ignores=COLUMN_OPTIONS),
+    *_tasks(HARD_LANGUAGES, "_hard"),
     *_tasks(["ja", "zh", "es", "fr", "hi"], "_xlsum"),
     *_tasks(["ja", "zh", "es", "fr", "hi"], "_dolly"),
     *_tasks(sorted(f"{_LCB} en".split()), "_lcb_mono", "_lcb"),
@@ -59,7 +61,16 @@ class Prompts:
         name = names.get(self.source.partition("_")[0], "question")
         return Template(self.template_file or sources.DATA / f"{name}.jinja")
 
+    def signature(self, items: Sequence[Item]) -> str:
+        return digest(
+            [i.messages for i in items] if self.source == "hard" else self.template.source
+        )
+
     def items(self, language: str, detector: Detector) -> list[Item]:
+        if self.source == "hard":
+            if self.data or self.template_file:
+                raise UserError(f"{self.task} has its own prompts. Drop data= and template=.")
+            return list(map(_conversation, hard_prompts(language)))
         if self._render("a", language) == self._render("b", language):
             raise UserError(f"{self.template.path} never shows the text. Add {{{{ text }}}}.")
         prompts = self._load(language)
@@ -113,3 +124,17 @@ class Prompts:
 
     def _render(self, text: str, language: str) -> str:
         return self.template.render(language=language_name(language), text=text)
+
+
+def _conversation(prompt: HardPrompt) -> Item:
+    """Make an item of chat turns, with a transcript for a model that has no chat template."""
+    turns = [f"{turn['role'].title()}: {turn['content']}" for turn in prompt.messages]
+    return Item(
+        prompt.id,
+        "\n\n".join([*turns, "Assistant:"]),
+        {"text": prompt.question, "cut": False},
+        {"setting": prompt.setting},
+        prompt.language,
+        stop="\nUser:",
+        messages=prompt.messages,
+    )

@@ -7,6 +7,7 @@ from tqdm import tqdm
 
 from harness_ext.benchmarks.confusion import lcb
 from harness_ext.benchmarks.confusion.chat_logs import read_exchange
+from harness_ext.benchmarks.confusion.hard import SETTINGS
 from harness_ext.benchmarks.confusion.user_language import language_of_turn
 from harness_ext.core.reply import Item, Reply
 from harness_ext.errors import UserError
@@ -50,7 +51,8 @@ class TableReader:
         else:
             language = language_of_turn(exchange.prompt, self.detector)
             data |= {"inferred": True, "earlier": exchange.earlier}
-        item = Item(id, "", data, language=language, reference=reference or None)
+        groups = {"setting": setting} if (setting := _cell(row, "setting")) in SETTINGS else {}
+        item = Item(id, "", data, groups, language, reference or None)
         return Reply(item, exchange.reply)
 
     def _label(self, row: Row) -> str | None:

@@ -11,13 +11,13 @@ from harness_ext.core.reply import Item, Json
 from harness_ext.text.degenerate import degeneracy, is_broken, without_cut_character
 from harness_ext.text.detection import Detector
 from harness_ext.text.languages import UNDETERMINED
-from harness_ext.text.on_target import Reading, judge, read
+from harness_ext.text.on_target import Reading, judge, line_off_target, read
 from harness_ext.text.prose import prose
 from harness_ext.text.words import rouge_l, words
 
 # Code, a number or an emoji is an answer, though not in any language.
 _SAYS_SOMETHING = regex.compile(
-    r"\p{L}|```|\A\s*(?=.{1,32}\s*\Z).*[\p{N}\p{Extended_Pictographic}]"
+    r"\p{L}|```|\A\s*+(?=.{1,32}\s*+\Z).*[\p{N}\p{Extended_Pictographic}]"
 )
 
 
@@ -81,18 +81,18 @@ class Scorer:
             values["lcb.lpr"], values["lcb.wpr"] = on_whole
         return values
 
-    def offending_line(self, whole: str, language: str, values: Json) -> str:
-        """Find the line that best shows why a reply fails."""
+    def offending_line(self, whole: str, language: str, values: Json) -> str | None:
+        """Find the line that best shows why a reply fails. A usable one may have none."""
+        if values["usable"] is not False:
+            return line_off_target(prose(whole), language, self.detector)
         if values["fault"] == "broken" and (bad := list(filter(is_broken, whole.split("\n")))):
             return bad[0].strip()
         lines = [line.strip() for line in prose(whole).split("\n") if line.strip()]
         if values["verdict"] == "degenerate":  # A loop of whole lines shows in the last.
             return next((line for line in lines if degeneracy(line)), "".join(lines[-1:]))
         if values["verdict"] == "wrong_language":
-            for line in lines:
-                reading = judge(line, words(line), language, self.detector, cautious=True)
-                if reading and reading.found != language:
-                    return line
+            off_target = line_off_target("\n".join(lines), language, self.detector)
+            lines = [off_target] if off_target else lines
         return max(lines, key=len, default="")
 
     def _reading(
