@@ -39,7 +39,7 @@ def may_ask_for(language: str, turns: Iterable[str], spoken: str) -> bool:
 def _names_another_language(text: str, spoken: str) -> bool:
     others = tuple(code for code in _OFTEN_ASKED_FOR if code != spoken)
     # In English, the name of a language is also that of its people and their food.
-    lead = "(?: in| into| to) " if spoken == "en" else ""
+    lead = r"\b(?:in|into|to|use|using) " if spoken == "en" else ""
     return bool(_names(others, (spoken,), lead).search(text.lower()))
 
 
