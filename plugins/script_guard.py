@@ -18,6 +18,7 @@ from harness_ext import (
     Names,
     UserError,
     hookimpl,
+    other_han_form,
     scripts_of,
 )
 
@@ -67,6 +68,8 @@ class ScriptGuard(LanguageModifier):
         if not all(script.replace("_", "").isalpha() for script in scripts):
             raise UserError(_NAME_SCRIPTS)
         letter = "".join(rf"\p{{sc={script}}}" for script in scripts)
+        if not self.scripts and (other_form := other_han_form(context.language)):
+            letter += f"--[{other_form}]"
         if self.penalty:
             from harness_ext import token_bytes  # It loads torch.
 

@@ -15,7 +15,7 @@ from harness_ext.io.model_args import without_secrets
 from harness_ext.modifiers.artefacts import Artefact
 from harness_ext.modifiers.edits import Edit, require_known
 from harness_ext.modifiers.sites import ModelInfo
-from harness_ext.text.languages import language_code
+from harness_ext.text.languages import written_language
 
 if TYPE_CHECKING:
     from harness_ext.workflows.fit.run import FitRun
@@ -42,7 +42,7 @@ class Context:
 
     @property
     def language(self) -> str:
-        """Return the target language's code. Only a `LanguageModifier` has one."""
+        """Return the target language's code, with any script that was chosen, as in `sr-Latn`."""
         if self._language is None:
             raise UserError("Only a subclass of LanguageModifier is given a language.")
         return self._language
@@ -149,7 +149,7 @@ class LanguageModifier(Modifier):
         return self._code_of(language)
 
     def _code_of(self, language: str) -> str:
-        return language_code(language)
+        return written_language(language)
 
 
 class FittedModifier(LanguageModifier):
@@ -180,13 +180,14 @@ class FittedModifier(LanguageModifier):
         self._artefact.check_language(self._code_of(language), self.name_in_stack)
 
     def _code_of(self, language: str) -> str:
-        return language if language in self._artefact.record.languages else language_code(language)
+        return (
+            language if language in self._artefact.record.languages else written_language(language)
+        )
 
     def arrays(self, context: Context) -> dict[str, NDArray[Any]]:
         """Check that the artefact fits the model, and return the language's arrays by name."""
         self._artefact.check_model(context.model, self.any_weights, self.name_in_stack)
-        self.check_language(context.language)
-        prefix = f"{context.language}/"
+        prefix = f"{self._artefact.check_language(context.language, self.name_in_stack)}/"
         arrays = self._artefact.arrays.items()
         return {name.removeprefix(prefix): a for name, a in arrays if name.startswith(prefix)}
 
