@@ -222,6 +222,17 @@ def test_drift_and_cost_equal_those_by_hand_and_nothing_runs_twice(tiny_path, ca
         assert cost["relative_change_stderr"] == pytest.approx(resampled.standard_error, 0.2)
 
 
+def test_a_cost_task_that_declares_languages_is_followed_in_one_pass(tiny_path, capsys):
+    rows = [{"text": text, "target_language": ["ja", "ru"][n % 2]} for n, text in enumerate(TEXTS)]
+    Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    flags = "--tasks lang_confusion_hard_ja --cost_tasks text --limit 2 --cost_limit 12 --json"
+    flags += " --gen_kwargs max_gen_toks=2 --drift_prompts 1 --no_prompting"
+    result = sweep(capsys, f"pretrained={tiny_path},plugins=plugin.py,modifiers=push", flags)
+    (cost,) = result["settings"][1]["costs"]
+    bits = bits_by_hand(1)[::2].sum() + bits_by_hand(-2)[1::2].sum()
+    assert cost["after"] == pytest.approx(bits / len("".join(TEXTS)), 1e-4)
+
+
 def test_a_fit_measures_the_same_drift(corpus_path):
     class Measuring(Fitter):
         name = "measuring"

@@ -140,7 +140,8 @@ def _suite(given: argparse.Namespace) -> tuple["Suite", list["Candidate"]]:
     tasks = []
     for name in dict.fromkeys([*names, *given.cost_tasks]):
         for entry in [e for e in entries if e.task == name] or [TaskEntry(task=name)]:
-            task = entry.model_dump() | {"limit": given.limit or entry.limit or suite.limit}
+            task = entry.model_dump()
+            task["limit"] = given.limit or entry.limit or suite.limit
             if name in given.cost_tasks:
                 task["limit"] = given.cost_limit or task["limit"]
             else:

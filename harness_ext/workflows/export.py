@@ -79,7 +79,8 @@ def _directions(modifiers: Sequence[Modifier], model: ModelInfo) -> Directions:
             assert isinstance(edit, AddUnits)
             layer = int(edit.site.name.partition(":")[2])
             total = directions.setdefault(layer, np.zeros(model.width(edit.site), np.float32))
-            total[slice(None) if edit.units is None else np.asarray(edit.units)] += edit.values
+            units = slice(None) if edit.units is None else np.asarray(edit.units)
+            total[units] += np.asarray(edit.values, np.float32)
     return directions
 
 

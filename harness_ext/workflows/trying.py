@@ -18,6 +18,7 @@ from harness_ext.harness.model import ExtLM
 from harness_ext.io.redaction import guard
 from harness_ext.text.degenerate import degeneracy
 from harness_ext.text.detection import load_detector
+from harness_ext.text.prose import prose
 
 NEW_TOKENS = 100
 
@@ -26,7 +27,7 @@ NEW_TOKENS = 100
 class Answer:
     text: str
     language: str | None
-    """As the detector reads it."""
+    """That of its prose, as the detector reads it."""
     degenerate: str | None
     missing: str | None
     """Why there is no reply."""
@@ -36,7 +37,7 @@ class Answer:
         if reply.missing:
             return cls("", None, None, reply.missing.value)
         text = reply.answer
-        return cls(text, load_detector().language(text), degeneracy(text), None)
+        return cls(text, load_detector().language(prose(text)), degeneracy(text), None)
 
 
 @dataclass(frozen=True)

@@ -307,7 +307,7 @@ def make_cell(
             skipped = f"the task declares no language, and {option} is not set"
             continue
         if isinstance(modifier, FittedModifier):
-            for language in [modifier.language] if modifier.language else languages:
+            for language in [modifier.language] if modifier.language else filter(None, languages):
                 modifier.check_language(language)
         if _may_act(modifier, job.requests):
             acting.append(modifier)
