@@ -60,6 +60,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/confusion.py
 	$(BIN)/python benchmarks/neurons.py
 	$(BIN)/python benchmarks/edits.py
+	$(BIN)/python benchmarks/sweep.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ The sweep also runs the unmodified model and plain prompting, and measures drift
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 from itertools import product
@@ -22,11 +23,16 @@ TASK = "lang_confusion_es"
 
 
 def run(program, *words):
-    command = [Path(sys.executable).with_name(program), *words]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    """Give the command's seconds on the clock and of CPU time, and what it prints."""
+    command, before = list(map(str, [Path(sys.executable).with_name(program), *words])), cpu_time()
+    seconds, done = timed(lambda: subprocess.run(command, capture_output=True, text=True))
     if done.returncode:
         raise SystemExit(done.stderr)
-    return done.stdout
+    return np.array([seconds, cpu_time() - before]), done.stdout
+
+
+def cpu_time():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def replies(folder):
@@ -39,7 +45,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--limit", type=int, default=8)
     parser.add_argument("--new_tokens", type=int, default=32)
-    parser.add_argument("--separate_runs", type=int, default=12, help="fewer, for a quick look")
+    parser.add_argument("--separate_runs", type=int, default=12, help="with fewer, it extrapolates")
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:
         width, folder = AutoConfig.from_pretrained(given.model).hidden_size, Path(scratch)
@@ -51,7 +57,7 @@ def main():
         axes = f"--vary v.layers={','.join(map(str, LAYERS))}"
         axes += f" --vary v.strength={','.join(map(str, STRENGTHS))}"
         sweep = ["sweep", "--model_args", stack, *f"{task} {axes}".split(), "-o", folder / "sweep"]
-        together, summary = timed(lambda: run("harness-ext", *sweep))
+        together, summary = run("harness-ext", *sweep)
         print(summary)
         apart, same, settings = [], 0, list(product(LAYERS, STRENGTHS))[: given.separate_runs]
         for layer, strength in settings:
@@ -59,12 +65,16 @@ def main():
             flags = f"--model ext {task} --apply_chat_template --log_samples".split()
             flags += ["--model_args", f"{stack},v.layers={layer},v.strength={strength}"]
             flags += ["--output_path", output]
-            apart.append(timed(lambda flags=flags: run("lm_eval", *flags))[0])
+            apart.append(run("lm_eval", *flags)[0])
             (cell,) = (folder / "sweep").glob(f"*/*layers__{layer}__strength__{strength}")
             same += replies(output) == replies(cell)
-    row = {"sweep (s)": together, f"{len(apart)} lm_eval runs (s)": sum(apart)}
-    row |= {"ratio": together / sum(apart), "runs with the same replies": same}
-    show(f"{given.model}, {given.limit} prompts of {given.new_tokens} new tokens", [row])
+    twelve = 12 * np.mean(apart, axis=0)
+    rows = [
+        {"seconds": kind, "sweep": ours, "12 lm_eval runs": theirs, "ratio": ours / theirs}
+        for kind, ours, theirs in zip(["clock", "CPU"], together, twelve, strict=True)
+    ]
+    show(f"{given.model}, {given.limit} prompts of {given.new_tokens} new tokens", rows)
+    print(f"\n{len(apart)} of the 12 were run, and {same} of them gave the sweep's replies.")
 
 
 if __name__ == "__main__":
