@@ -7,6 +7,7 @@ from functools import cache
 from unittest import mock
 
 import numpy as np
+import peft
 import pytest
 import torch
 from support import naive
@@ -187,6 +188,33 @@ def test_scopes_follow_beams_and_prompt_lookup():
         beams = model.generate(prompt, num_beams=3, **settings)
     with naive.hook(model, ON_REPLY, prompt.shape[1]):
         assert torch.equal(model.generate(prompt, num_beams=3, use_cache=False, **settings), beams)
+
+
+def test_scopes_reach_a_model_inside_an_adapter():
+    config = peft.LoraConfig(target_modules=["o_proj"], init_lora_weights=False)
+    model = peft.get_peft_model(tiny_model(), config).eval()
+    edits = [ON_REPLY, SetUnits(Site.heads(0), 2.0, [1], positions="prompt")]
+    assert_likelihoods_are_naive(ext(model, declaring(*edits)), model.get_base_model(), edits)
+    with modify(model, declaring(*edits)):
+        replies, logits = own_generate(model, SHORT)
+    bare = model.get_base_model()
+    close(logits[0], naive.reply_logits(bare, edits, encode(SHORT[0]), replies[0][:-1]))
+
+
+def test_scopes_hold_in_layers_that_see_only_a_prompts_last_token():
+    edits = [AddUnits(Site.residual(n), VECTOR, positions="reply") for n in (0, 3)]
+    edits += [AddUnits(Site.residual(2), VECTOR, positions="prompt")]
+    assert_generate_is_naive(tiny_family("gemma4_text"), edits, SHORT)
+
+
+def test_half_precision_takes_a_norm_that_it_could_not_hold():
+    model, ids = tiny_model().half(), torch.tensor([encode(SHORT[1])])
+    edits = AddUnits(STREAM, 3e4), AblateDirection(STREAM, VECTOR, keep_norm=True)
+    seen = []
+    with modify(model, declaring(*edits)), torch.no_grad():
+        model.model.layers[1].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+        model(ids)
+    torch.testing.assert_close(seen[0], torch.full_like(seen[0], 3e4), rtol=0.01, atol=0)
 
 
 def test_threads_generate_side_by_side():
@@ -396,6 +424,16 @@ def test_modify_gives_an_application_the_replies_that_were_evaluated(name):
     assert name != "answer_format" or {*map(json.loads, sampled)} <= {*schema["enum"]}
     assert texts(model, SHORT) != expected[:2]
     assert not {"generate", "forward", "prepare_inputs_for_generation"} & vars(model).keys()
+
+
+def test_modify_tells_padding_from_the_same_token_in_a_reply():
+    model, (padding,) = model_of("dense"), encode("~")
+    with modify(model, declaring(ConstrainRegex("~[0-9]{3}")), tokenizer=TOKENIZER):
+        assert all(re.match(r"~\d{3}~*$", t) for t in texts(model, SHORT, pad_token_id=padding))
+        # A stop string ends a row in the middle of its pattern.
+        first = texts(model, SHORT)
+        stopped = texts(model, SHORT, stop_strings=[first[0][:2]], tokenizer=TOKENIZER)
+    assert stopped == [first[0][:2], first[1]]
 
 
 def test_modify_leaves_reasoning_that_the_prompt_opened_free(tmp_path):

@@ -128,7 +128,7 @@ class DirectionEdit(SubspaceEdit):
     @property
     def unit_vector(self) -> Floats:
         """Return the direction at length 1, as a matrix of one row."""
-        direction = np.asarray(self.direction, float)[None]
+        direction: Floats = np.asarray(self.direction, float)[None]
         return direction / float(np.linalg.norm(direction))
 
     def check(self, model: ModelInfo) -> None:

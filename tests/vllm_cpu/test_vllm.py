@@ -5,8 +5,9 @@ import pytest
 import torch
 from lm_eval.models.huggingface import HFLM
 from support.harness import declaring, evaluate, generations, replies_of, report_of, request
-from support.naive import SCOPES, operations
+from support.naive import SCOPES, likelihood, operations
 from support.scripted import save_saying, tokenizer_with
+from vllm import SamplingParams
 
 from harness_ext import (
     AddUnits,
@@ -126,10 +127,10 @@ def running(path, modifiers, **arguments):
         lm.backend.close()
 
 
-def replies(base, *stack, language="ja", prompts=PROMPTS):
+def replies(base, *stack, language="ja"):
     doc = {"target_language": language, "answer_schema": SCHEMA}
     settings = {} if isinstance(base, HFLM) else {"skip_special_tokens": True}
-    texts = ExtLM(base, list(stack)).generate_until(generations(prompts, doc, **settings))
+    texts = ExtLM(base, list(stack)).generate_until(generations(PROMPTS, doc, **settings))
     return [text.rstrip("\ufffd") for text in texts]  # vLLM holds back half a character.
 
 
@@ -163,13 +164,20 @@ def assert_scopes_stay_apart(engine, model):
     hf, stack = HFLM(model, tokenizer=tiny_tokenizer()), list(SCOPED.values())[::-1]
     assert likelihoods(engine, *stack) == pytest.approx(likelihoods(hf, *stack), abs=1e-3)
     block = engine.model.llm_engine.vllm_config.cache_config.block_size
-    # The first prompt's last token ends a block, which the second has as part of its prompt.
-    texts = ["~" * block, "~" * block + "a", "~" * block + "b", "~" * (block - 1)]
+    # The first prompt's last token ends a block, which the others have as part of their prompt.
+    start = list(range(20, 20 + block))
+    rows = [start, [*start, 5], [*start, 6, 7]]
+    settings = SamplingParams(temperature=0, max_tokens=3, logprobs=0)
     for positions in ("prompt", "reply"):
-        loud = declaring(AddUnits(STREAM, np.linspace(-90, 90, 64), positions=positions))
-        for asked in (texts[:1], texts[1:2], texts):
-            ours, theirs = (replies(base, loud, prompts=asked) for base in (engine, hf))
-            assert ours == theirs
+        edits = [AddUnits(STREAM, np.linspace(-9, 9, 64), positions=positions)]
+        for calls in ([rows], [rows[:1], rows[1:]]):
+            with ExtLM(engine).backend.applying(edits):
+                prompts = [[{"prompt_token_ids": row} for row in call] for call in calls]
+                results = [r for call in prompts for r in engine.model.generate(call, settings)]
+            for row, result in zip(rows, results, strict=True):
+                reply = result.outputs[0]
+                expected = likelihood(model, edits, row, list(reply.token_ids))
+                assert reply.cumulative_logprob == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.fixture(scope="class")
@@ -187,16 +195,14 @@ class TestOneEngine:
         assert_scopes_stay_apart(engine, llama[0])
 
     def test_scoped_prompts_still_share_cached_blocks(self, engine):
-        from vllm import SamplingParams
-
         start, settings = list(range(20, 320)), SamplingParams(temperature=0, max_tokens=2)
-        rows = [[*start, 5], [*start, 6, 7], start[:128], [*start, 8, 9, 9]]
+        rows = [start[:128], [*start, 5], [*start, 6, 7], [*start, 8, 9, 9]]
         prompts = [{"prompt_token_ids": row} for row in rows]
         lm = ExtLM(engine, [declaring(AddUnits(STREAM, 1.0, positions="reply"))])
         with lm.backend.applying(lm.stack.edits(None)):
             for _ in range(2):
                 results = engine.model.generate(prompts, settings)
-                assert [result.num_cached_tokens for result in results] == [0, 256, 0, 256]
+                assert [result.num_cached_tokens for result in results] == [0, 0, 256, 256]
 
     def test_a_rolling_likelihood_equals_hfs(self, engine, llama):
         asked = [request("loglikelihood_rolling", PROMPTS[2])]

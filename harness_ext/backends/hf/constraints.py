@@ -68,6 +68,9 @@ class ReplyConstraint:
             self._matchers += map(self._grammars.regex, self._patterns)
         return self._matchers
 
+    def allows(self, token: int) -> bool:
+        return all(matcher.validate_tokens([token]) for matcher in self.matchers)
+
     def add(self, token: int) -> None:
         if not all(matcher.consume_token(token) for matcher in self.matchers):
             raise UserError("Between them, the modifiers rule out every token. Drop one.")

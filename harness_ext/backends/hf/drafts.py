@@ -13,8 +13,8 @@ _LONGEST = max(_STREAK_NEEDED)
 
 
 class Drafts:
-    def __init__(self, longest: int = MAX_DRAFT) -> None:
-        self._longest = longest
+    def __init__(self, guesses: bool = True) -> None:
+        self._longest = MAX_DRAFT if guesses else 0
         self._sequels: dict[tuple[int, ...], tuple[int, int]] = {}
 
     def learn(self, tokens: Sequence[int], start: int) -> None:

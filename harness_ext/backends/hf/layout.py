@@ -32,7 +32,7 @@ class InputOf(nn.Module):
         super().__init__()
         self.consumer = consumer
 
-    def register_forward_hook(self, hook: Callable[..., Any], **options: Any) -> Any:  # type: ignore[override]
+    def register_forward_hook(self, hook: Callable[..., Any], **options: Any) -> Any:
         def before(consumer: nn.Module, inputs: tuple[Any, ...]) -> Any:
             changed = hook(self, inputs, inputs[0]) if inputs else None
             return None if changed is None else (changed, *inputs[1:])

@@ -89,7 +89,7 @@ def _constraining(
                 if not (row and tail):
                     continue
                 # A row that has ended, by a stop string too, is fed padding.
-                if tail[-1] in ends or (tail[-1] == padding and row.matchers):
+                if tail[-1] in ends or (tail[-1] == padding and not row.allows(padding)):
                     rows[index] = None
                     continue
                 row.add(tail[-1])

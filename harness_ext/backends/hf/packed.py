@@ -18,7 +18,7 @@ from harness_ext.backends.hf.attention import (
     packed_attention,
 )
 from harness_ext.backends.hf.decoding import Decoding
-from harness_ext.backends.hf.drafts import MAX_DRAFT, Drafts
+from harness_ext.backends.hf.drafts import Drafts
 from harness_ext.backends.hf.layout import adapter_reads_prompt, input_device, unwrap
 from harness_ext.backends.hf.memory import Bytes
 from harness_ext.backends.hf.passes import Span, feeding
@@ -85,8 +85,7 @@ def generate_packed(
                 _forward(model, prefix := Cache(1, shared), [feed], group[:1])
             for longest, wave in _waves(group, prefix.length if prefix else 0):
                 store = Cache(batch_size(len(wave), longest), longest, prefix)
-                drafts = Drafts(MAX_DRAFT if guesses else 0)
-                yield from _decode(model, store, deque(wave), decoding, step_tokens, drafts)
+                yield from _decode(model, store, deque(wave), decoding, step_tokens, guesses)
 
 
 def _forward(
@@ -140,10 +139,11 @@ def _decode(
     waiting: deque[DecodingRow],
     decoding: Decoding,
     step_tokens: int,
-    drafts: Drafts,
+    guesses: bool,
 ) -> Iterator[DecodingRow]:
     shared = store.prefix.length if store.prefix else 0
     slots: list[_Slot] = []
+    drafts = Drafts(guesses)
     while waiting or slots:
         feeds = [slot.feed(drafts) for slot in slots]
         room = step_tokens

@@ -123,6 +123,7 @@ class Passes(threading.local):
         self._generation: _Generation | None = None
         self._mask: Tensor | None = None
         self._spans: Sequence[Span] | None = None
+        self._kept = 0
         self._gates: dict[object, Tensor | bool] = {}
 
     @contextmanager
@@ -147,11 +148,14 @@ class Passes(threading.local):
         if key not in self._gates:
             prompts, _, starts, lengths = zip(*self._known_spans(), strict=True)
             roles = token_roles(starts, lengths, list(map(len, prompts)))
+            # Some models run their last layers only on the tokens whose logits are kept.
+            if units.shape[:-1] == (len(starts), self._kept):
+                roles = roles.reshape(len(starts), -1)[:, -self._kept :].flatten()
             rows = len(units) if units.ndim > 2 else 1
             if units.shape[:-1].numel() != len(roles) or rows not in (1, len(starts)):
                 raise UserError(
-                    f"The vectors at {edit.site} are not in the order of the tokens, as with a "
-                    "learnt prompt. Drop `positions` and `skip_first`."
+                    f"This model does not compute {edit.site} once for each token, in order. "
+                    "Drop `positions` and `skip_first`, or any learnt prompt."
                 )
             covered = np.array(covered_roles(edit.positions, edit.skip_first))[roles]
             mask = torch.from_numpy(covered).view(*units.shape[:-1], 1)
@@ -195,6 +199,7 @@ class Passes(threading.local):
             given = inputs.get("attention_mask")
             masks = given.values() if isinstance(given, dict) else [given]
             self._mask = next((m for m in masks if getattr(m, "ndim", 0) == 2), None)
+            self._kept = kept if isinstance(kept := inputs.get("logits_to_keep"), int) else 0
             try:
                 self._spans = self._find_spans(inputs) if self._needs_spans else None
                 return forward(*args, **kwargs)
