@@ -54,6 +54,11 @@ def test_words_follow_the_script():
     ]
 
 
+@given(st.text(st.characters(max_codepoint=0x500) | st.sampled_from("한글—’")))
+def test_a_han_character_does_not_change_how_the_rest_is_split(text):
+    assert words(f"{text} 日") == [*words(text), "日"]
+
+
 def test_mean_interval_is_scipys():
     values = [n / 50 for n in range(30)]
     expected = stats.t.interval(0.95, 29, 0.29, stats.sem(values))

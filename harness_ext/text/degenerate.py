@@ -74,6 +74,9 @@ def _ends_in_loop(letters: str) -> bool:
 def _repeats_itself(letters: str) -> bool:
     # Any long text repeats itself, and a loop runs to the end, so only the end is read.
     end = letters[-WINDOW:]
-    ngrams = len(end) - NGRAM + 1
-    distinct = len(set(map(end.__getitem__, _NGRAMS[: max(ngrams, 0)])))
-    return distinct < MIN_DISTINCT_NGRAMS * ngrams
+    ngrams = max(len(end) - NGRAM + 1, 0)
+    # In most texts, the first two thirds already hold enough distinct ones.
+    return all(
+        len(set(map(end.__getitem__, _NGRAMS[:count]))) < MIN_DISTINCT_NGRAMS * ngrams
+        for count in (2 * ngrams // 3, ngrams)
+    )

@@ -10,11 +10,16 @@ _BY_CHARACTER = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = regex.compile(rf"[{_BY_CHARACTER}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_BY_CHARACTER}]]+", regex.V1)
 # Thai, Lao, Burmese and Khmer have no spaces between words.
 _BY_DICTIONARY = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+")
+# Latin, Cyrillic and Hangul without combining marks, which `re` splits alike in half the time.
+_NOT_PLAIN = re.compile("[^\x00-\u02ff\u0400-\u0482\u2000-\u206f\uac00-\ud7a3]")
+_PLAIN_WORD = re.compile(r"[^\W_]+")
 
 
 def words(text: str) -> list[str]:
     """Split into lower-case words, each Han or kana character being one."""
-    found: list[str] = _WORD.findall(_BY_DICTIONARY.sub(_spaced, text.lower()))
+    if not _NOT_PLAIN.search(text := text.lower()):
+        return _PLAIN_WORD.findall(text)
+    found: list[str] = _WORD.findall(_BY_DICTIONARY.sub(_spaced, text))
     return found
 
 

@@ -17,6 +17,8 @@ WORD_PASS_LANGUAGES = {"ar", "hi", "ja", "ko", "ru", "zh"}
 MIN_LINE_WORDS = 5
 LINE_PROBABILITY = 0.3
 
+_OPENING = 24
+_LATIN = re.compile("[a-z]")
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}،]")
 
 
@@ -42,7 +44,11 @@ def passes(
     text = _PUNCTUATION.sub("", text.partition("\nQ:")[0].strip()).replace("—", " ")
     split, kept = _splitter(code := language_code(language)), []
     for line in text.split("\n"):
-        if len(line_words := split(line)) >= MIN_LINE_WORDS:
+        # A line without a Latin letter has no English word, so it only needs to be long enough.
+        line_words = [] if _LATIN.search(line) else split(line[:_OPENING])
+        if len(line_words) < 2 * MIN_LINE_WORDS:
+            line_words = split(line)
+        if len(line_words) >= MIN_LINE_WORDS:
             reading = read(line, language, detector)
             if reading.language != language or reading.probability <= LINE_PROBABILITY:
                 return False, None
