@@ -2,17 +2,15 @@
 
 import json
 import random
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 from measure import show, timed
 from rouge_score.rouge_scorer import RougeScorer
 
@@ -50,28 +48,21 @@ def chat(number: int, bundled: dict[str, list[Prompt]], rng: random.Random) -> d
 
 
 def score(rows: Iterable[object]) -> dict[str, float]:
-    """Run the command, and give the time and peak memory of all its processes together."""
+    """Run the command, and give its time and the peak memory of the runs so far."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "replies.jsonl"
         with path.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
         command = [Path(sys.executable).with_name("harness-ext"), "score", "confusion", path]
         command += ["--flagged", path.with_name("flagged.csv")]
-        start, peak, cpu = time.perf_counter(), 0, {}
-        run = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while run.poll() is None:
-            with suppress(psutil.Error):
-                processes = [run, *run.children(recursive=True)]
-                peak = max(peak, sum(process.memory_info().rss for process in processes))
-                cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in processes}
-            time.sleep(0.1)
-        if run.returncode:
-            raise subprocess.CalledProcessError(run.returncode, command)
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        seconds, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
         return {
             "file, MB": path.stat().st_size / 1e6,
-            "seconds": time.perf_counter() - start,
-            "CPU seconds": sum(cpu.values()),
-            "peak, GB": peak / 1e9,
+            "seconds": seconds,
+            "CPU seconds": used.ru_utime + used.ru_stime - before.ru_utime - before.ru_stime,
+            "peak, GB": used.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
         }
 
 

@@ -14,7 +14,6 @@ from harness_ext import Item, Reply
 from harness_ext.benchmarks.confusion import sources
 from harness_ext.benchmarks.confusion.benchmark import Confusion
 from harness_ext.cli import main
-from harness_ext.core.scoring import score_replies
 from harness_ext.core.statistics import Mean
 from harness_ext.text.degenerate import degeneracy
 from harness_ext.text.words import rouge_l, words
@@ -146,11 +145,6 @@ def test_unfinished_reasoning_is_reported():
 def test_any_text_scores_in_range(text, language):
     scores = Confusion().score(reply(text, language, JAPANESE))
     assert all(0 <= (scores[metric.name] or 0) <= 1 for metric in Confusion.metrics)
-
-
-def test_worker_processes_give_the_same_scores_in_order():
-    replies = [reply(text, "ja", JAPANESE) for text in (JAPANESE, ENGLISH, "")]
-    assert score_replies(Confusion(), replies * 1700) == score_replies(Confusion(), replies) * 1700
 
 
 def test_score_command(tmp_path, capsys):

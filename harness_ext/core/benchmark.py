@@ -153,8 +153,6 @@ class Benchmark(Options):
     """Those that a table of replies must have."""
     skipped_rows: ClassVar[str] = "whose ids are examples or not among the items"
     """Ends the note that counts the rows which `read_table` skips."""
-    scores_slowly: ClassVar[bool] = False
-    """Whether thousands of replies are worth scoring in two processes."""
     page: ClassVar[Page] = Page()
 
     _task: str = PrivateAttr("")

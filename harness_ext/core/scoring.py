@@ -1,53 +1,27 @@
 """From replies to a report: the one path for a live run, a saved log and a user's table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from tqdm import tqdm
 
 from harness_ext.core.benchmark import Analysis, Benchmark, Scored
 from harness_ext.core.checks import checked_score
 from harness_ext.core.outcomes import Tally
-from harness_ext.core.reply import Json, Reply
+from harness_ext.core.reply import Reply
 from harness_ext.core.report import Figures, Report, to_json
 from harness_ext.core.signature import Signature
 from harness_ext.core.statistics import Estimate
 from harness_ext.io.digest import digest
 from harness_ext.io.formatting import paragraphs
 
-_MIN_FOR_WORKER = 5000
-_CHUNK = 250
-
 
 def score_replies(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Scored]:
-    is_many = benchmark.scores_slowly and len(replies) >= _MIN_FOR_WORKER
-    values = (_score_in_two if is_many else _score_each)(benchmark, replies)
-    progress = tqdm(values, "Scoring", len(replies), delay=3)
-    return [Scored(*pair) for pair in zip(replies, progress, strict=True)]
-
-
-def _score_in_two(benchmark: Benchmark, replies: Sequence[Reply]) -> Iterator[Json]:
-    """Give every other chunk to a second process. Each further one would load the models again."""
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    chunks = [replies[start : start + _CHUNK] for start in range(0, len(replies), _CHUNK)]
-    worker = ProcessPoolExecutor(1)
-    try:
-        theirs = worker.map(partial(_score_all, benchmark), chunks[1::2])
-        for number, chunk in enumerate(chunks):
-            yield from next(theirs) if number % 2 else _score_each(benchmark, chunk)
-    finally:
-        worker.shutdown(kill_workers=True)
-
-
-def _score_all(benchmark: Benchmark, replies: Sequence[Reply]) -> list[Json]:
-    return list(_score_each(benchmark, replies))
-
-
-def _score_each(benchmark: Benchmark, replies: Sequence[Reply]) -> Iterator[Json]:
-    return ({} if reply.missing else checked_score(benchmark, reply) for reply in replies)
+    return [
+        Scored(reply, {} if reply.missing else checked_score(benchmark, reply))
+        for reply in tqdm(replies, "Scoring", delay=3)
+    ]
 
 
 def signature_of(benchmark: Benchmark, analysis: Analysis, scored: Sequence[Scored]) -> Signature:

@@ -58,7 +58,6 @@ class Confusion(Benchmark):
     table_ignores = ("data", "template", "monolingual")
     asking_options = (*table_ignores, "language")
     skipped_rows = "that have no reply, or end in a call to a tool"
-    scores_slowly = True
     page = ConfusionPage()
 
     language: Names = ()
