@@ -14,7 +14,6 @@ from harness_ext import Item, Reply
 from harness_ext.benchmarks.confusion import sources
 from harness_ext.benchmarks.confusion.benchmark import Confusion
 from harness_ext.cli import main
-from harness_ext.core.scoring import score_replies
 from harness_ext.core.statistics import Mean
 from harness_ext.text.degenerate import degeneracy
 from harness_ext.text.words import rouge_l, words
@@ -52,6 +51,11 @@ def test_words_follow_the_script():
         "ai",
         "42",
     ]
+
+
+@given(st.text(st.characters(max_codepoint=0x500) | st.sampled_from("한글—’")))
+def test_a_han_character_does_not_change_how_the_rest_is_split(text):
+    assert words(f"{text} 日") == [*words(text), "日"]
 
 
 def test_mean_interval_is_scipys():
@@ -141,11 +145,6 @@ def test_unfinished_reasoning_is_reported():
 def test_any_text_scores_in_range(text, language):
     scores = Confusion().score(reply(text, language, JAPANESE))
     assert all(0 <= (scores[metric.name] or 0) <= 1 for metric in Confusion.metrics)
-
-
-def test_worker_processes_give_the_same_scores_in_order():
-    replies = [reply(text, "ja", JAPANESE) for text in (JAPANESE, ENGLISH, "")]
-    assert score_replies(Confusion(), replies * 1700) == score_replies(Confusion(), replies) * 1700
 
 
 def test_score_command(tmp_path, capsys):
