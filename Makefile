@@ -59,6 +59,8 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/leaderboard.py
 	$(BIN)/python benchmarks/confusion.py
 	$(BIN)/python benchmarks/neurons.py
+	$(BIN)/python benchmarks/edits.py
+	$(BIN)/python benchmarks/sweep.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

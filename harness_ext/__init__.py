@@ -5,9 +5,11 @@ Every interpreter start imports this file, so each name loads only when it is fi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from harness_ext.backends.hf.edits import modify as modify
+    from harness_ext.backends.hf.constraints import token_bytes as token_bytes
+    from harness_ext.backends.hf.modify import modify as modify
     from harness_ext.core.benchmark import Analysis as Analysis
     from harness_ext.core.benchmark import Benchmark as Benchmark
+    from harness_ext.core.benchmark import Flag as Flag
     from harness_ext.core.benchmark import Page as Page
     from harness_ext.core.benchmark import Scored as Scored
     from harness_ext.core.benchmark import Task as Task
@@ -28,13 +30,18 @@ if TYPE_CHECKING:
     from harness_ext.modifiers.contract import Fitter as Fitter
     from harness_ext.modifiers.contract import LanguageModifier as LanguageModifier
     from harness_ext.modifiers.contract import Modifier as Modifier
+    from harness_ext.modifiers.edits import AblateDirection as AblateDirection
     from harness_ext.modifiers.edits import AddUnits as AddUnits
     from harness_ext.modifiers.edits import BiasLogits as BiasLogits
+    from harness_ext.modifiers.edits import ClampDirection as ClampDirection
     from harness_ext.modifiers.edits import ConstrainJson as ConstrainJson
     from harness_ext.modifiers.edits import ConstrainRegex as ConstrainRegex
     from harness_ext.modifiers.edits import Edit as Edit
     from harness_ext.modifiers.edits import EditModule as EditModule
+    from harness_ext.modifiers.edits import LowRankEdit as LowRankEdit
     from harness_ext.modifiers.edits import MaskLogits as MaskLogits
+    from harness_ext.modifiers.edits import Positions as Positions
+    from harness_ext.modifiers.edits import ProcessLogits as ProcessLogits
     from harness_ext.modifiers.edits import Request as Request
     from harness_ext.modifiers.edits import RewriteRequest as RewriteRequest
     from harness_ext.modifiers.edits import ScaleUnits as ScaleUnits
@@ -47,20 +54,23 @@ if TYPE_CHECKING:
     from harness_ext.text.languages import language_name as language_name
     from harness_ext.text.languages import scripts_of as scripts_of
     from harness_ext.text.pairs import find_pairs as find_pairs
+    from harness_ext.text.scripts import other_han_form as other_han_form
     from harness_ext.workflows.fit.capture import Activations as Activations
+    from harness_ext.workflows.fit.corpus import Corpus as Corpus
     from harness_ext.workflows.fit.corpus import load_corpus as load_corpus
     from harness_ext.workflows.fit.run import FitRun as FitRun
     from harness_ext.workflows.fit.run import fit as fit
     from harness_ext.workflows.rating import score_cci as score_cci
 
 _EXPORTS = {
-    "core.benchmark": "Analysis Benchmark Page Scored Task",
+    "core.benchmark": "Analysis Benchmark Flag Page Scored Task",
     "core.reply": "Item Reply",
     "core.report": "Metric",
     "core.statistics": "Mean Resampled",
     "io.tables": "read_table",
     "text.pairs": "find_pairs",
-    "backends.hf.edits": "modify",
+    "backends.hf.constraints": "token_bytes",
+    "backends.hf.modify": "modify",
     "errors": "UserError",
     "io.files": "read_text",
     "harness.model": "ExtLM",
@@ -69,9 +79,10 @@ _EXPORTS = {
     "modifiers.artefacts": "Artefact",
     "workflows.fit.capture": "Activations",
     "modifiers.contract": "Context FittedModifier Fitter LanguageModifier Modifier",
-    "workflows.fit.corpus": "load_corpus",
-    "modifiers.edits": "AddUnits BiasLogits ConstrainJson ConstrainRegex Edit EditModule "
-    "MaskLogits Request RewriteRequest ScaleUnits SetUnits",
+    "workflows.fit.corpus": "Corpus load_corpus",
+    "modifiers.edits": "AblateDirection AddUnits BiasLogits ClampDirection ConstrainJson "
+    "ConstrainRegex Edit EditModule LowRankEdit MaskLogits Positions ProcessLogits Request "
+    "RewriteRequest ScaleUnits SetUnits",
     "workflows.fit.run": "FitRun fit",
     "modifiers.registry": "load_modifier",
     "modifiers.sites": "Site",
@@ -79,6 +90,7 @@ _EXPORTS = {
     "text.degenerate": "degeneracy",
     "text.detection": "load_detector",
     "text.languages": "language_code language_name scripts_of",
+    "text.scripts": "other_han_form",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 if not TYPE_CHECKING:

@@ -1,12 +1,12 @@
 """Steering with a difference of mean residual streams between languages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from tqdm import tqdm
 
 from harness_ext import (
@@ -27,9 +27,13 @@ from harness_ext import (
 if TYPE_CHECKING:
     from harness_ext import FitRun
 
+_Scorer = Callable[[Sequence[AddUnits]], float]
+
 _DEPTHS = (0.25, 0.5, 0.75, 0.9)
 _STRENGTHS = (0.25, 0.5, 1.0, 2.0)
 _SEARCH_STRENGTH = 1.0
+_DRIFT_PROMPTS, _DRIFT_TOKENS = 4, 32
+_UNFITTED_FACTOR = 0.5  # On SmolLM2-135M, no other did better in German, Spanish or Chinese.
 # Model-written, and in no benchmark of ours.
 _QUESTIONS = (
     "How should I prepare for a first day at a new job?",
@@ -49,17 +53,39 @@ class LanguageVector(FittedModifier):
     name = "language_vector"
     edit_types = (AddUnits,)
 
-    layer: NonNegativeInt | None = None
-    """The layer to add it after. By default, the one that the fit chose for the language."""
+    layer: NonNegativeInt | Literal["all"] | None = None
+    """The layer to add it after, by default the fit's choice; or all, for ReCoVeR's form."""
     strength: float | None = None
     """What to multiply it by. By default, what the fit chose for the language."""
 
     def edits(self, context: Context) -> list[AddUnits]:
         fitted = self.arrays(context)
+        if self.layer == "all":
+            default = _UNFITTED_FACTOR * _all_layers_scale(fitted["vectors"])
+            chosen = fitted.get("all_layers_strength", default)
+            strength = float(np.squeeze(chosen)) if self.strength is None else self.strength
+            return _at_all_layers(fitted["vectors"], strength)
         layer = int(fitted["layer"].item()) if self.layer is None else self.layer
         strength = float(fitted["strength"].item()) if self.strength is None else self.strength
         context.model.width(Site.residual(layer))
         return [AddUnits(Site.residual(layer), strength * fitted["vectors"][layer])]
+
+
+def _at_all_layers(vectors: NDArray[np.float32], strength: float) -> list[AddUnits]:
+    """Return ReCoVeR's edits (Sterz et al. 2025), which add unit vectors and keep the norm."""
+    return [
+        AddUnits(Site.residual(layer), strength * vector / length, skip_first=True, keep_norm=True)
+        for layer, vector in enumerate(vectors)
+        if (length := np.linalg.norm(vector))
+    ]
+
+
+def _all_layers_scale(vectors: NDArray[np.float32]) -> float:
+    """Return the strength at which the layers together add a vector of the usual length.
+
+    No constant would do, as the length of the residual stream differs widely between models.
+    """
+    return float(np.median(np.linalg.norm(vectors, axis=1))) / len(vectors)
 
 
 class VectorFitter(Fitter):
@@ -71,6 +97,8 @@ class VectorFitter(Fitter):
     """How many texts of each language to keep back as prompts for choosing layer and strength."""
     new_tokens: PositiveInt = 64
     """How long the replies to those prompts are."""
+    drift_weight: NonNegativeFloat = 1.0
+    """How much of a trial's score, which is at most 1, a nat per token of drift costs."""
 
     def fit(self, run: "FitRun") -> dict[str, NDArray[Any]]:
         for layer in range(max(run.model.layers, 1)):  # Some models loop, or keep several streams.
@@ -81,13 +109,19 @@ class VectorFitter(Fitter):
                 raise UserError(f"{language} has only {len(texts)} texts. Lower held_out.")
         arrays: dict[str, NDArray[Any]] = {}
         for language, vectors in tqdm(self._vectors(run).items(), "Choosing layer and strength"):
-            trials = self._search(run, language, vectors)
+            score_of = self._scorer(run, language)
+            trials = _single_layer_trials(score_of, vectors)
             layer, strength = _best(trials)
+            all_layers = _all_layers_trials(score_of, vectors)
             arrays |= {
                 f"{language}/vectors": vectors,
                 f"{language}/layer": np.array([layer]),
                 f"{language}/strength": np.array([strength]),
                 f"{language}/trials": np.array([(*key, score) for key, score in trials.items()]),
+                f"{language}/all_layers_strength": np.array(
+                    [max(all_layers, key=all_layers.__getitem__)]
+                ),
+                f"{language}/all_layers_trials": np.array(list(all_layers.items())),
             }
         return arrays
 
@@ -106,25 +140,41 @@ class VectorFitter(Fitter):
             vectors[language] = (mean - np.mean(away_from, axis=0)).astype(np.float32)
         return vectors
 
-    def _search(
-        self, run: "FitRun", language: str, vectors: NDArray[np.float32]
-    ) -> dict[tuple[int, float], float]:
-        """Return the score of each layer and strength tried: layers first, then strengths."""
+    def _scorer(self, run: "FitRun", language: str) -> _Scorer:
+        """Return a function that scores edits by the replies to held-out prompts, less drift."""
         name = language_name(language)
         prompts = [f"{question} Use {name} for your answer." for question in _QUESTIONS] + [
             f"Comment on this text, writing in {name}.\n\n{text[:200]}"
             for text in run.corpus.texts[language][-self.held_out :]
         ]
+        drift_of = run.drift_meter(prompts[:_DRIFT_PROMPTS], min(self.new_tokens, _DRIFT_TOKENS))
 
-        @cache
-        def trial(layer: int, strength: float) -> float:
-            edit = AddUnits(Site.residual(layer), strength * vectors[layer])
-            return reply_score(run.generate(prompts, [edit], self.new_tokens), language)
+        def score_of(edits: Sequence[AddUnits]) -> float:
+            drift = self.drift_weight and self.drift_weight * (drift_of(edits).value or 0)
+            return reply_score(run.generate(prompts, edits, self.new_tokens), language) - drift
 
-        layers = sorted({int(depth * len(vectors)) for depth in _DEPTHS})
-        trials = {(layer, _SEARCH_STRENGTH): trial(layer, _SEARCH_STRENGTH) for layer in layers}
-        layer, _ = _best(trials)
-        return trials | {(layer, strength): trial(layer, strength) for strength in _STRENGTHS}
+        return score_of
+
+
+def _single_layer_trials(
+    score_of: _Scorer, vectors: NDArray[np.float32]
+) -> dict[tuple[int, float], float]:
+    """Return the score of each layer and strength tried: layers first, then strengths."""
+
+    @cache
+    def trial(layer: int, strength: float) -> float:
+        return score_of([AddUnits(Site.residual(layer), strength * vectors[layer])])
+
+    layers = sorted({int(depth * len(vectors)) for depth in _DEPTHS})
+    trials = {(layer, _SEARCH_STRENGTH): trial(layer, _SEARCH_STRENGTH) for layer in layers}
+    layer, _ = _best(trials)
+    return trials | {(layer, strength): trial(layer, strength) for strength in _STRENGTHS}
+
+
+def _all_layers_trials(score_of: _Scorer, vectors: NDArray[np.float32]) -> dict[float, float]:
+    """Return the score of each strength tried at all layers, the weakest first, to win ties."""
+    strengths = [factor * _all_layers_scale(vectors) for factor in _STRENGTHS]
+    return {strength: score_of(_at_all_layers(vectors, strength)) for strength in strengths}
 
 
 def reply_score(replies: Sequence[str], language: str) -> float:
