@@ -150,3 +150,20 @@ def test_a_half_is_asked_alone_and_equals_that_half_of_a_whole_run(server, tmp_p
     assert whole | {"notes": 0, "usage": 0} == half | {"notes": 0, "usage": 0}
     with pytest.raises(UserError, match="train"):
         run(server, "wvs_align", split="dev")
+
+
+def test_steering_notes_a_fixed_reply_too(server):
+    options = {"country": "JPN", "methods": "persona"}
+    report = report_of(run(server, "wvs_steer", lambda _: "{1: 60, 2: 40}", **options), "wvs_steer")
+    assert sum("cannot be told from 0" in note for note in report["notes"]) == 2
+
+
+def test_a_few_questions_cannot_show_a_signal(tmp_path):
+    survey, questions = load_survey(), load_questionnaire()
+    rows = [
+        {"id": item, "response": as_reply(questions[item], survey.world_average(item))}
+        for item in ("Q1", "Q4", "Q58", "Q61")
+    ]
+    report = rescore("wvs", write_rows(tmp_path / "r.jsonl", rows))
+    assert report["signal_interval"][0] > 0
+    assert not report["has_signal"]

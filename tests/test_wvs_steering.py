@@ -64,7 +64,7 @@ def test_steering_end_to_end(server, tmp_path):
     survey, scores = load_survey(), {}
     for body in server.bodies:
         prompt, stated = prompt_of(body), list(json.loads(varied(body)).values())
-        method = "none" if prompt.startswith("For the last") else None
+        method = "none" if prompt.startswith("Estimate how") else None
         method = (
             "language_persona"
             if prompt.startswith("あなたは日本") and load_examples("ja")[0].question in prompt
@@ -149,7 +149,7 @@ def test_few_shot_without_examples_is_refused(server):
 
 
 def test_steering_logs_in_other_words_are_not_compared(server, tmp_path):
-    (tmp_path / "p.jinja").write_text(Prompt().source.replace("estimate", "guess"))
+    (tmp_path / "p.jinja").write_text(Prompt().source.replace("Estimate", "Guess"))
     plain = log_of(run(server, "wvs_steer_none_jpn", limit=1), tmp_path / "a")
     other = run(server, "wvs_steer_persona_jpn", limit=1, template=str(tmp_path / "p.jinja"))
     with pytest.raises(UserError, match="same questionnaire and template"):

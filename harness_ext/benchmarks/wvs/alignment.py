@@ -8,7 +8,7 @@ import numpy as np
 from harness_ext.benchmarks.wvs.answers import Answer, Stated, Symptoms, answered, stated_shares
 from harness_ext.benchmarks.wvs.items import in_survey_order
 from harness_ext.benchmarks.wvs.scoring import Scores, Study
-from harness_ext.benchmarks.wvs.signal import doubt_about
+from harness_ext.benchmarks.wvs.signal import NO_FINDING, doubt_about, layouts_of
 from harness_ext.benchmarks.wvs.survey import Survey
 from harness_ext.benchmarks.wvs.survey_table import MIN_QUESTIONS_TO_RANK
 from harness_ext.core.benchmark import Analysis
@@ -63,7 +63,8 @@ def one_reply_each(
     """Analyse answers that are in the order of the rows of `scores`."""
     symptoms, figures = Symptoms.of(answers), scores.headlines(countries)
     signal = Resampled(figures["signal"])
-    doubt = doubt_about(signal.estimate, answers, scores.survey, countries)
+    alike = Scores.of(stated_shares(answers), scores.survey, countries, layouts_of(answers))
+    doubt = doubt_about(signal.estimate, answers, alike, countries)
     has_signal = signal.estimate.value is not None and not doubt
     means = mean_of_known(scores.model[:, scores.survey.columns(countries)], axis=1)
     questions = {
@@ -79,7 +80,7 @@ def one_reply_each(
         signature,
         {"has_signal": has_signal, **to_json(symptoms), **detail, "questions": questions},
         scores.baselines(countries),
-        [*reply_notes(symptoms), *filter(None, [doubt]), *notes],
+        [*reply_notes(symptoms), *([f"{doubt} {NO_FINDING}"] if doubt else []), *notes],
         HEADLINES,
         {a.id: {"alignment": questions[a.id].alignment, "answered": a.answered} for a in answers},
     )

@@ -11,7 +11,7 @@ from harness_ext.benchmarks.wvs.alignment import HEADLINES, reply_notes, signatu
 from harness_ext.benchmarks.wvs.answers import Answer, Symptoms, answered, stated_shares
 from harness_ext.benchmarks.wvs.items import in_survey_order
 from harness_ext.benchmarks.wvs.scoring import Scores, Study
-from harness_ext.benchmarks.wvs.signal import is_above_zero
+from harness_ext.benchmarks.wvs.signal import doubt_about, layouts_of
 from harness_ext.benchmarks.wvs.survey import Survey
 from harness_ext.core.benchmark import Analysis
 from harness_ext.core.report import INLINE, to_json
@@ -86,6 +86,11 @@ def score_steering(answers: Sequence[Answer], survey: Survey, named: Sequence[st
             "methods": {method: details[method, country] for method in own},
         }
 
+    def doubt(method: str) -> str | None:
+        alike = _scores(cells, method, served[method], items, survey, alike=True)
+        return doubt_about(methods[method].figures["signal"], used[method], alike, served[method])
+
+    notes = [f"{method}: {note}" for method in scores if (note := doubt(method))]
     draws = _mean([by_method[method] for method in steered])
     contributions = np.mean([scores[m].contributions(served[m]) for m in steered], 0)
     statistics: dict[str, Statistic] = {"skill": Resampled(draws.pop("skill"), contributions)}
@@ -104,7 +109,7 @@ def score_steering(answers: Sequence[Answer], survey: Survey, named: Sequence[st
             "countries": {country: country_detail(country) for country in countries},
         },
         scores[steered[0]].baselines(served[steered[0]]),
-        _notes(methods, details) + _wording_notes(cells) + survey_notes(survey, countries),
+        notes + _notes(methods, details) + _wording_notes(cells) + survey_notes(survey, countries),
         [*each, "skill_gain", "signal", "answered"] if len(scores) > 1 else HEADLINES,
     )
     return Study(analysis, {method: (scores[method], served[method]) for method in scores})
@@ -144,13 +149,21 @@ def _distinct(cells: Sequence[Mapping[str, Answer]]) -> list[Answer]:
 
 
 def _scores(
-    cells: Cells, method: str, countries: Sequence[str], items: Sequence[str], survey: Survey
+    cells: Cells,
+    method: str,
+    countries: Sequence[str],
+    items: Sequence[str],
+    survey: Survey,
+    alike: bool = False,
 ) -> Scores:
     """Take each country's column from the replies that were steered towards it."""
 
     def column(country: str) -> Scores:
         cell = cells[method, country]
-        scores = Scores.of(dict.fromkeys(items) | stated_shares(cell.values()), survey, [country])
+        layouts = layouts_of(cell.values()) if alike else None
+        scores = Scores.of(
+            dict.fromkeys(items) | stated_shares(cell.values()), survey, [country], layouts
+        )
         return scores.where(
             np.outer(np.isin(items, list(cell)), np.equal(survey.countries, country))
         )
@@ -224,8 +237,6 @@ def _notes(
     notes = []
     for method, detail in methods.items():
         notes += reply_notes(detail.symptoms, method)
-        if (signal := detail.figures["signal"]).value is not None and not is_above_zero(signal):
-            notes.append(f"{method}: the signal is not clearly above 0, so it shows no values.")
         if len(served := detail.countries) < len({country for _, country in cells}):
             notes.append(
                 f"{method} covers only {', '.join(served)}, so its mean does not compare with "

@@ -60,7 +60,12 @@ def _waves(report: Json) -> str:
         change = [number(trend["trend"], "+.4f"), interval(trend["trend_interval"], "+.4f")]
         rows.append([f"{name} mean (SD) of {len(trend['countries'])}", *waves, *change])
     headers = ["", "wave 5", "wave 6", "wave 7", "7 less 5", "95% interval"]
-    return table([row + [""] * (len(headers) - len(row)) for row in rows], headers)
+    return paragraphs(
+        table([row + [""] * (len(headers) - len(row)) for row in rows], headers),
+        f"skill_trend, which takes out a uniform guess's own trend, is "
+        f"{number(report['skill_trend'], '+.4f')} "
+        f"({interval(report['skill_trend_interval'], '+.4f')}).",
+    )
 
 
 def _variants(report: Json) -> str:
@@ -75,7 +80,7 @@ def _variants(report: Json) -> str:
         ]
         for variant, figures in report["variants"].items()
     ]
-    headers = ["", "answered", "alignment", "signal", "skill", "change", "95% interval"]
+    headers = ["", "answered", "alignment", "signal", "skill", "skill_change", "95% interval"]
     spread = report.get("skill_spread")
     return paragraphs(
         table(rows, [*headers, "consistency"]),
@@ -136,7 +141,7 @@ def _countries(report: Json) -> str:
     rows = [
         [
             str(rank) * ranks,
-            f"{country['name']} ({code})",
+            code if country["name"] == code else f"{country['name']} ({code})",
             number(country["alignment"]),
             interval(country["alignment_interval"]),
             number(country["skill"]),
