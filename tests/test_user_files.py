@@ -190,3 +190,28 @@ def test_a_text_file_that_may_be_a_table_is_not_guessed_at(tmp_path, text, messa
     (tmp_path / "t.txt").write_text(text, "utf-16")
     with pytest.raises(UserError, match=message):
         Corpus.read(tmp_path / "t.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "cells"),
+    [
+        ('A.\n"Say ""hi"", B."\n\n"C\nD"\n', "utf-16", ["A.", 'Say "hi", B.', "C\nD"]),
+        ('"A, b."\nC.\n', "utf-16", ["A, b.", "C."]),
+        ('A, b.\n"""C"""', "utf-8", ["A, b.", '"C"']),
+        ('"A."\n"B."\n', "utf-16", None),
+        ('"A, b."\nC, d.\n', "utf-16", None),
+        ('"A," she said.\n"B\n', "utf-16", None),
+        ('"A, b.\nC."\n', "utf-8", None),
+    ],
+)
+def test_a_list_is_unquoted_only_if_excel_quoted_it(tmp_path, text, encoding, cells):
+    (tmp_path / "t.txt").write_text(text, encoding, newline="\r\n")
+    assert Corpus.read(tmp_path / "t.txt").texts == (cells or text.splitlines())
+
+
+def test_one_column_keeps_its_commas_unless_they_may_separate_cells(tmp_path):
+    (path := tmp_path / "t.csv").write_text('text\nEarly, late.\n3,5 km\n"A; b,c"\n')
+    assert Corpus.read(path).texts == ["Early, late.", "3,5 km", "A; b,c"]
+    path.write_text("text\n1,Early\n2,Late\n")
+    with pytest.raises(UserError, match="more cells than columns"):
+        Corpus.read(path)

@@ -251,13 +251,13 @@ def test_weighted_groups_equal_a_plain_average(tmp_path):
 
 
 def test_command_reports_coverage_and_its_table_scores(tmp_path, capsys):
-    (tmp_path / "in.csv").write_text("B_COUNTRY,Q1,Q165\n300,1,1\n300,9,2\n")
+    (tmp_path / "in.csv").write_text("B_COUNTRY,Q1,Q165\n300,1,1\n300,1,2\n300,9,2\n")
     (tmp_path / "replies.csv").write_text('id,response\nQ165,"{1: 75%, 2: 25%}"\n')
     table = str(tmp_path / "out.csv")
     assert main(["wvs", "import", str(tmp_path / "in.csv"), "-o", table, "--skip_invalid"]) == 0
     printed = capsys.readouterr().out
     assert "2 of 144" in printed
-    assert "1 of Q1" in printed
+    assert "left out for invalid codes: 1 (1 of Q1)" in printed
     main(
         [
             "score",

@@ -9,6 +9,7 @@ from support.workbooks import workbook
 
 from harness_ext.benchmarks.wvs.items import item_codes, item_column
 from harness_ext.benchmarks.wvs.official.counting import import_files
+from harness_ext.cli import main
 from harness_ext.errors import UserError
 
 CODES = {column: item_codes()[item] for item, column in item_column("wave6").items()}
@@ -142,14 +143,60 @@ def test_a_shift_does_not_pass_for_an_early_wave(tmp_path):
 
 def test_stray_codes_and_named_row_numbers_still_import(tmp_path):
     rows = respondents(400)
-    for number in range(0, 400, 50):
+    for number in range(0, 400, 150):
         rows[number][2] = 9
     rows[7][3:8] = [99] * 5
     header, rows = ["", *HEADER], [[n, *row] for n, row in enumerate(rows, 1)]
-    with pytest.raises(UserError, match=r"code 9 in 8 of 400 rows.*--skip_invalid"):
+    with pytest.raises(UserError, match=r"code 9 in 3 of 400 rows.*--skip_invalid"):
         run(tmp_path, header, rows)
-    invalid = run(tmp_path, header, rows, skip_invalid=True).invalid
-    assert invalid == {"Q1": 8, "Q2": 1, "Q3": 1, "Q4": 1, "Q5": 1, "Q6": 1}
+    result = run(tmp_path, header, rows, skip_invalid=True)
+    assert result.invalid == {"Q1": 3, "Q2": 1, "Q3": 1, "Q4": 1, "Q5": 1, "Q6": 1}
+    assert (result.sources[0].respondents, result.sources[0].dropped) == (396, 4)
+    table = (tmp_path / "out.csv").read_text()
+    run(tmp_path, header, [row for n, row in enumerate(rows) if n not in (0, 7, 150, 300)])
+    assert table == (tmp_path / "out.csv").read_text()
+
+
+def test_scattered_shifted_rows_are_too_many_to_skip(tmp_path):
+    rows = [[392, 1, 1] if n % 50 else [392, 7, 1] if n % 100 else [392, 1, 7] for n in range(400)]
+    assert "8 rows of one sample" in refusal(tmp_path, ["B_COUNTRY", "Q1", "Q2"], rows)
+
+
+@pytest.mark.parametrize(
+    ("trait", "column", "code"),
+    [("age", "Q262", 999), ("age", "Q262", 1975), ("sex", "Q260", 9), ("education", "Q275", 99)],
+)
+def test_an_impossible_trait_is_an_invalid_code(tmp_path, trait, column, code):
+    header = ["B_COUNTRY", "Q1", column]
+    rows = [[392, 1, 40 if trait == "age" else 1], [392, 2, code]]
+    with pytest.raises(UserError, match=f"{code} in 1 of 2 rows, which is no {trait}"):
+        run(tmp_path, header, rows, by=[trait])
+    assert run(tmp_path, header, rows, by=[trait], skip_invalid=True).invalid == {column: 1}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["A_WAVE", "B_COUNTRY", "Q1", "Q275", "Q275R"],
+        ["S002VS", "S003", "A001", "X025A_01", "X025R"],
+    ],
+)
+def test_education_must_agree_with_its_recoded_column(tmp_path, header):
+    rows = [[7, 392, 1, *codes] for codes in enumerate([1, 1, 1, 2, 2, 3, 3, 3, 3])]
+    rows += [[7, 392, 1, -2, 1], [7, 392, 1, 4, -2]]
+    shifted = [*rows, [7, 392, 1, 3, 1]]
+    assert "disagrees" in refusal(tmp_path, header, shifted, by=["education"])
+    assert len(run(tmp_path, header, rows, by=["education"]).groups) == 4
+    assert len(run(tmp_path, header, shifted, by=["education"], trust_education=True).groups) == 4
+
+
+def test_a_large_sample_with_an_empty_level_of_education_is_suspect(tmp_path):
+    header = ["V1", "V2", "V4", "V248"]
+    rows = [[6, country, 1, 1 + n % top] for country, top in [(392, 9), (840, 5)] for n in EVERY]
+    message = refusal(tmp_path, header, rows, by=["education"])
+    assert "country 840 in wave 6 higher_education" in message
+    files = [str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv")]
+    assert main(["wvs", "import", *files, "--by", "education", "--trust_education"]) == 0
 
 
 @pytest.mark.parametrize(("wave", "column"), [(5, "V238"), (6, "V248")])

@@ -24,7 +24,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_list(counter, "--by", "sex,age,education", "also count each such group")
     counter.add_argument("--wave", type=int, choices=[5, 6], help="for a file that does not say")
     counter.add_argument(
-        "--skip_invalid", action="store_true", help="count a few stray codes as no answer"
+        "--skip_invalid", action="store_true", help="leave out a few rows with invalid codes"
+    )
+    counter.add_argument(
+        "--trust_education", action="store_true", help="accept education that looks shifted"
     )
     add_encoding(counter)
     add_json(counter)
@@ -36,7 +39,8 @@ def _import(arguments: argparse.Namespace) -> None:
     from harness_ext.io.formatting import paragraphs, table
 
     options = {
-        k: getattr(arguments, k) for k in ("weighted", "where", "by", "wave", "skip_invalid")
+        k: getattr(arguments, k)
+        for k in ("weighted", "where", "by", "wave", "skip_invalid", "trust_education")
     }
     result = import_files(arguments.files, arguments.output, **options)
     if arguments.json:
@@ -51,10 +55,11 @@ def _import(arguments: argparse.Namespace) -> None:
         for sample in result.coverage
     ]
     invalid = ", ".join(f"{count} of {item}" for item, count in result.invalid.items())
+    dropped = sum(source.dropped for source in result.sources)
     print(
         paragraphs(
             table(rows, ["wave", "country", "respondents", "questions", "missing"]),
-            f"Invalid codes, counted as no answer: {invalid}." if invalid else "",
+            f"Rows left out for invalid codes: {dropped} ({invalid})." if invalid else "",
             f"Groups: {', '.join(result.groups)}." if result.groups != ["all"] else "",
             f"Use it with: --metadata survey={result.file}",
         )

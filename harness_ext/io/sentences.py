@@ -1,10 +1,13 @@
 """Reading a user's sentences: a plain list with one on each line, or a column of a table."""
 
+import codecs
+import csv
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness_ext.errors import UserError, suggest
-from harness_ext.io.files import read_text
+from harness_ext.io.files import read_bytes, read_text
 from harness_ext.io.tables import OPENS_AS_JSON, Row, column_name, locate_header, parse_table
 
 TEXT_COLUMNS = ("text", "sentence", "statement", "question")
@@ -37,8 +40,26 @@ def read_list(path: Path, remedy: str) -> list[Row]:
         return parse_table(text, path, *layouts, remedy=f"It is laid out as a table. {remedy}")
     if column_name(first := lines[min(lines)]) in {f"{name}s" for name in TEXT_COLUMNS}:
         raise UserError(f"{path} starts with the title {first.strip()!r}. Remove that line.")
-    stripped = ((number, line.strip()) for number, line in lines.items())
+    cells = (_unquoted_cells(path, text) or lines).items()
+    stripped = ((number, cell.strip()) for number, cell in cells if cell.strip())
     return [Row({"text": line}, path, number, (["text"], [line])) for number, line in stripped]
+
+
+def _unquoted_cells(path: Path, text: str) -> dict[int, str] | None:
+    """Return the cells by line number, if the text is one column quoted just as Excel does it."""
+    if '"' not in text or not ('""' in text or read_bytes(path).startswith(codecs.BOM_UTF16_LE)):
+        return None
+    reader, cells, line = csv.reader(io.StringIO(text), delimiter="\t"), {}, 1
+    for row in reader:
+        cells[line], line = "\t".join(row), reader.line_num + 1
+    for separator in ",;":  # Excel also quotes a cell that holds its locale's list separator.
+        written = (
+            '"' + cell.replace('"', '""') + '"' if set(cell) & {*'"\n\t', separator} else cell
+            for cell in cells.values()
+        )
+        if "\n".join(written) == text.removesuffix("\n"):
+            return cells
+    return None
 
 
 def sentences_of(rows: Sequence[Row], columns: Sequence[str], remedy: str) -> list[str]:

@@ -24,6 +24,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
 _ADD_HEADER = "Add one."
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_SEPARATING_COMMA = re.compile(r",(?! +\S)(?!(?<=\d,)\d)")  # Not as in "a, b" or "3,5".
 OPENS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
@@ -244,6 +245,12 @@ def _sheet_rows(path: Path, layouts: Layouts, remedy: str) -> Iterator[Row]:
 
 def _csv_rows(path: Path, text: str, layouts: Layouts, remedy: str) -> Iterator[Row]:
     header_line, separator, header = find_header(path, text, layouts, remedy=remedy)
+    if len(header) == 1 and separator == ",":
+        # Saved with another separator, one column shows none and leaves its commas unquoted.
+        lines = islice(io.StringIO(text), header_line, None)
+        bare = [line for line in lines if "," in line and not line.startswith('"')]
+        if bare and not any(map(_SEPARATING_COMMA.search, bare)):
+            separator = "\t"
     while not header[-1].strip():
         header.pop()
     names = _column_names(path, header)

@@ -27,6 +27,7 @@ class Source:
     file: str
     layout: str
     respondents: int
+    dropped: int
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def import_files(
     by: Sequence[str] = (),
     wave: int | None = None,
     skip_invalid: bool = False,
+    trust_education: bool = False,
 ) -> ImportResult:
     """Write the survey table, and return its coverage."""
     grouping = Grouping.parse(where, by)
@@ -70,7 +72,8 @@ def import_files(
     table, files, invalid = dict[_Sample, list[_Row]](), [], Counter[str]()
     sources: dict[_Sample, Path] = {}
     for path in paths:
-        people = read_respondents(path, grouping.traits + ["weight"] * weighted, wave, skip_invalid)
+        traits = grouping.traits + ["weight"] * weighted
+        people = read_respondents(path, traits, wave, skip_invalid, trust_education)
         for sample, rows in _count(people, grouping).items():
             if sample in sources:
                 raise UserError(
@@ -80,7 +83,7 @@ def import_files(
             sources[sample], table[sample] = path, rows
         invalid += people.invalid
         respondents = int(np.sum(people.traits["country"] > 0))
-        files.append(Source(str(path), people.layout.name, respondents))
+        files.append(Source(str(path), people.layout.name, respondents, people.dropped))
     if not sources:
         raise UserError(
             "No respondent of waves 5 to 7 is left to count. Check the files and filter."

@@ -24,6 +24,8 @@ _YES_IS_1_NO_IS_0 = [*range(18, 27), 151, *range(165, 169)]
 class Education:
     column: str
     levels: Mapping[int, str]
+    twin: "Education | None" = None
+    """Another column that gives the same levels."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def find_layout(path: Path, columns: Collection[str], wave: int | None, stated: 
     """Tell a file's layout. `wave` is the user's word for it, and `stated` its own V1."""
     if "B_COUNTRY" in columns and "V4" not in columns:
         items = item_column("question")
-        education = {7: Education("Q275", _ISCED)}
+        education = {7: Education("Q275", _ISCED, Education("Q275R", _THREE_LEVELS))}
         layout = Layout("wave 7", 7, "B_COUNTRY", "W_WEIGHT", "Q260", "Q262", education, items)
     elif "V2" in columns:
         layout = _wave_5_or_6(path, columns, wave, stated)
@@ -88,7 +90,8 @@ def _time_series() -> Layout:
     recoded["Q108"] = {code: 11 - code for code in item_codes()["Q108"]}
     # Before wave 7, X025R counts unfinished secondary school as middle, unlike the wave files.
     education = dict.fromkeys((5, 6), Education("X025", _EIGHT_LEVELS))
-    education[7], items = Education("X025R", _THREE_LEVELS), item_column("time_series")
+    education[7] = Education("X025R", _THREE_LEVELS, Education("X025A_01", _ISCED))
+    items = item_column("time_series")
     return Layout(
         "time series", "S002VS", "S003", "S017", "X001", "X003", education, items, recoded
     )

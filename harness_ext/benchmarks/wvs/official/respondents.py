@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from harness_ext.benchmarks.wvs.items import item_codes
 from harness_ext.benchmarks.wvs.official.download import SHIFT_REMEDY, open_download
-from harness_ext.benchmarks.wvs.official.layouts import LEVELS, Layout, find_layout
+from harness_ext.benchmarks.wvs.official.layouts import LEVELS, Education, Layout, find_layout
 from harness_ext.benchmarks.wvs.official.shifts import (
     Invalid,
     birth_year_columns,
+    empty_level,
+    many_rows,
     moved_birth_years,
     much_invalid,
     shifted_row,
@@ -42,11 +44,13 @@ class Respondents:
     answers: dict[str, NDArray[np.int8]]
     """Each answer's place on its item's scale, or NO_ANSWER."""
     invalid: Counter[str]
-    """How many answers to each item had a code that the item lacks."""
+    """How many invalid codes each item, or each trait's column, had."""
+    dropped: int
+    """How many rows were left out for those."""
 
 
 def read_respondents(
-    path: Path, traits: Collection[str], wave: int | None, skip_invalid: bool
+    path: Path, traits: Collection[str], wave: int | None, skip_invalid: bool, trust_education: bool
 ) -> Respondents:
     """Read a download's answers, and `traits`: any of `weight`, `sex`, `age` and `education`."""
     with open_download(path) as file:
@@ -59,7 +63,9 @@ def read_respondents(
         items = {item: column for item, column in layout.items.items() if column in file.columns}
         codes = [column for trait, column in columns.items() if trait != "weight"]
         if "education" in traits:
-            codes += sorted({e.column for e in layout.education.values()} & set(file.columns))
+            sources = list(layout.education.values())
+            sources += [e.twin for e in sources if e.twin and not trust_education]
+            codes += sorted({e.column for e in sources} & set(file.columns))
         years = birth_year_columns(layout.name, file.columns)
         table = file.read([*codes, *items.values()], [layout.weight] * ("weight" in columns), years)
     if years and (moved := moved_birth_years(*(table[name] for name in years))).size:
@@ -89,20 +95,56 @@ def read_respondents(
     rows = {items[item]: np.flatnonzero(places == _INVALID) for item, places in answers.items()}
     rows |= {column: np.flatnonzero(mask) for column, mask in is_invalid.items()}
     suspects = {column: Invalid(table[column], at) for column, at in rows.items() if at.size}
+    suspect = np.zeros(len(numbers), bool)
+    suspect[np.concatenate(list(rows.values()))] = True
     if suspects:
-        _refuse_shifts(path, layout, suspects, known, numbers)
-    invalid = Counter[str]()
-    for item, column in items.items():
-        if (at := rows[column]).size:
-            if not skip_invalid:
-                raise UserError(
-                    f"{path} ({layout.name}): {column} holds the code {table[column][at[0]]:g} in "
-                    f"{at.size} of {len(numbers)} rows, but {item} has only "
-                    f"{', '.join(map(str, sorted(layout.codes(item))))}. Check the edition, or add "
-                    "--skip_invalid to count such stray codes as no answer."
-                )
-            invalid[item], answers[item][at] = at.size, NO_ANSWER
-    return Respondents(path, layout, known, answers, invalid)
+        _refuse_shifts(path, layout, suspects, suspect, known, numbers)
+    if "education" in traits and not trust_education:
+        _check_education(path, layout, table, known, ~suspect)
+    names = {column: item for item, column in items.items()}
+    if suspects and not skip_invalid:
+        column, (values, at) = next((c, (s.values, s.rows)) for c, s in suspects.items())
+        problem = f"which is no {next((t for t in columns if columns[t] == column), 'education')}"
+        if item := names.get(column):
+            problem = f"but {item} has only {', '.join(map(str, sorted(layout.codes(item))))}"
+        raise UserError(
+            f"{path} ({layout.name}): {column} holds the code {values[at[0]]:g} in {at.size} of "
+            f"{len(numbers)} rows, {problem}. Check the edition, or add --skip_invalid to leave "
+            f"out the rows with invalid codes ({suspect.sum()})."
+        )
+    if suspects:
+        known = {trait: values[~suspect] for trait, values in known.items()}
+        answers = {item: places[~suspect] for item, places in answers.items()}
+    invalid = Counter({names.get(c, c): found.rows.size for c, found in suspects.items()})
+    return Respondents(path, layout, known, answers, invalid, int(suspect.sum()))
+
+
+def _levels(education: Education, values: NDArray[Any]) -> Floats:
+    """Return each code's place in LEVELS, or NaN."""
+    places = [LEVELS.index(level) for level in education.levels.values()]
+    return np.select([values == code for code in education.levels], places, np.nan)
+
+
+def _check_education(
+    path: Path,
+    layout: Layout,
+    table: Mapping[str, NDArray[Any]],
+    traits: Mapping[str, Floats],
+    kept: NDArray[np.bool_],
+) -> None:
+    """Refuse valid codes that are another column's. No year of birth follows them to show it."""
+    for wave, education in layout.education.items():
+        levels = np.where(kept & (traits["wave"] == wave), traits["education"], np.nan)
+        finding = ""
+        if empty := empty_level(levels, traits["country"]):
+            finding = f"gives nobody of country {empty[0]:g} in wave {wave} {empty[1]}"
+        if (twin := education.twin) and (values := table.get(twin.column)) is not None:
+            differ = (levels >= 0) & (values >= 0) & (levels != _levels(twin, values))
+            if differ.any():
+                finding = f"disagrees with {twin.column} in {differ.sum()} of {len(levels)} rows"
+        if finding:
+            way_on = f" If you know that {education.column} is right, add --trust_education."
+            raise _misread(path, layout, f"{education.column} {finding}", way_on)
 
 
 def _education(
@@ -115,8 +157,7 @@ def _education(
             continue
         if (values := table.get(column := education.column)) is None:
             raise _no_column(path, layout, column, "education")
-        for code, level in education.levels.items():
-            places[in_wave & (values == code)] = LEVELS.index(level)
+        places[in_wave] = _levels(education, values[in_wave])
         invalid[column] = invalid.get(column, False) | in_wave & (values >= 0) & np.isnan(places)
     return places, invalid
 
@@ -125,6 +166,7 @@ def _refuse_shifts(
     path: Path,
     layout: Layout,
     suspects: Mapping[str, Invalid],
+    suspect: NDArray[np.bool_],
     traits: Mapping[str, Floats],
     numbers: NDArray[Any],
 ) -> None:
@@ -145,6 +187,15 @@ def _refuse_shifts(
         raise UserError(
             f"{path} ({layout.name}): respondent {numbers[shifted[0]]} has invalid codes in "
             f"{', '.join(shifted[1][:5])}, so that row's cells are probably shifted. {SHIFT_REMEDY}"
+        )
+    if (rows := many_rows(suspect, samples)).size:
+        most = max(suspects, key=lambda name: np.isin(suspects[name].rows, rows).sum())
+        raise _misread(
+            path,
+            layout,
+            f"{rows.size} rows of one sample, from respondent {numbers[rows[0]]} on, have invalid "
+            f"codes, most often in {most}, which is too many to be slips",
+            f" Remove {most} only if the codebook lists its codes.",
         )
 
 

@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness_ext.benchmarks.wvs.official.layouts import LEVELS
+
 _MOST_INVALID = 0.05
+_MOST_DROPPED = 0.01
 _FEWEST_TO_JUDGE = 5
+_ENOUGH_FOR_EVERY_LEVEL = 200
 _RUN, _INVALID_IN_RUN = 100, 20
 _INVALID_IN_ROW = 3
 _BIRTH_YEAR = {"wave 7": "Q261", "wave 6": "V241", "wave 5": "V236", "time series": "X002"}
@@ -54,6 +58,26 @@ def much_invalid(column: Invalid, samples: NDArray[np.intp]) -> NDArray[np.intp]
     ends = rows[_INVALID_IN_RUN - 1 :]
     starts = np.flatnonzero(ends - rows[: len(ends)] < _RUN)
     return rows[starts[0] : starts[0] + _INVALID_IN_RUN] if starts.size else rows[:0]
+
+
+def many_rows(suspect: NDArray[np.bool_], samples: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return the suspect rows of a sample that has too many to drop.
+
+    Not every shifted row has an invalid code, so dropping many would leave some behind.
+    """
+    counts = np.bincount(samples, suspect)
+    too_many = (counts >= _FEWEST_TO_JUDGE) & (counts > _MOST_DROPPED * np.bincount(samples))
+    return np.flatnonzero(suspect & too_many[samples] & (samples == too_many.argmax()))
+
+
+def empty_level(levels: NDArray[Any], countries: NDArray[Any]) -> tuple[float, str] | None:
+    """Find a country with many respondents but none at some place in LEVELS, and that level."""
+    known = ~np.isnan(levels)
+    for country, size in zip(*np.unique(countries[known], return_counts=True), strict=True):
+        counts = np.bincount(levels[known & (countries == country)].astype(int), None, len(LEVELS))
+        if size >= _ENOUGH_FOR_EVERY_LEVEL and country > 0 and not counts.all():
+            return country, LEVELS[counts.argmin()]
+    return None
 
 
 def shifted_row(columns: Mapping[str, Invalid]) -> tuple[int, list[str]] | None:
