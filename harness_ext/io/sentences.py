@@ -40,8 +40,8 @@ def read_list(path: Path, remedy: str) -> list[Row]:
         return parse_table(text, path, *layouts, remedy=f"It is laid out as a table. {remedy}")
     if column_name(first := lines[min(lines)]) in {f"{name}s" for name in TEXT_COLUMNS}:
         raise UserError(f"{path} starts with the title {first.strip()!r}. Remove that line.")
-    cells = (_unquoted_cells(path, text) or lines).items()
-    stripped = ((number, cell.strip()) for number, cell in cells if cell.strip())
+    texts = (_unquoted_cells(path, text) or lines).items()
+    stripped = ((number, cell.strip()) for number, cell in texts if cell.strip())
     return [Row({"text": line}, path, number, (["text"], [line])) for number, line in stripped]
 
 
