@@ -28,6 +28,7 @@ demo: $(INSTALLED)
 	$(BIN)/lm_eval --model ext --model_args pretrained=$(DEMO_MODEL),modifiers=answer_format \
 		--tasks wvs_align --apply_chat_template --log_samples --output_path $(DEMO_RESULTS)
 	@$(BIN)/harness-ext score wvs "$$(ls -t $(DEMO_RESULTS)/*/samples_wvs_align_*.jsonl | head -n 1)"
+	@echo; echo "Read signal first: only if it is clearly above 0 do these scores say whose values the model has."
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile

@@ -1,6 +1,6 @@
 """The figures of published models, as context for a result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness_ext.benchmarks.wvs.items import DATA
 from harness_ext.io.tables import read_table
@@ -15,7 +15,7 @@ class Published:
     alignment: float | None
     skill: float | None
     signal: float | None
-    prompt: str = "paper"
+    prompt: str = field(default="paper", kw_only=True)
 
 
 def published_figures(split: str | None) -> dict[str, Published]:
