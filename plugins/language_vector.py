@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 _Scorer = Callable[[Sequence[AddUnits]], float]
 
 _DEPTHS = (0.25, 0.5, 0.75, 0.9)
-_STRENGTHS = (0.25, 0.5, 1.0, 2.0)
+_STRENGTHS = (0.25, 0.5, 0.75, 1.0, 2.0)
+_ALL_LAYERS_FACTORS = (0.5, 1.0, 1.5, 2.0)
 _SEARCH_STRENGTH = 1.0
 _DRIFT_PROMPTS, _DRIFT_TOKENS = 4, 32
 _UNFITTED_FACTOR = 0.5  # On SmolLM2-135M, no other did better in German, Spanish or Chinese.
@@ -142,12 +143,14 @@ class VectorFitter(Fitter):
 
     def _scorer(self, run: "FitRun", language: str) -> _Scorer:
         """Return a function that scores edits by the replies to held-out prompts, less drift."""
-        name = language_name(language)
-        prompts = [f"{question} Use {name} for your answer." for question in _QUESTIONS] + [
-            f"Comment on this text, writing in {name}.\n\n{text[:200]}"
-            for text in run.corpus.texts[language][-self.held_out :]
+        # A capable model obeys an instruction with any edit or none, so these give it none.
+        texts = run.corpus.texts[language][-self.held_out :]
+        prompts = [
+            *_QUESTIONS[: self.held_out],
+            *(f"{text[:200]}\n\nComment on this text." for text in texts),
         ]
-        drift_of = run.drift_meter(prompts[:_DRIFT_PROMPTS], min(self.new_tokens, _DRIFT_TOKENS))
+        asking = [f"{q} Use {language_name(language)} for your answer." for q in _QUESTIONS]
+        drift_of = run.drift_meter(asking[:_DRIFT_PROMPTS], min(self.new_tokens, _DRIFT_TOKENS))
 
         def score_of(edits: Sequence[AddUnits]) -> float:
             drift = self.drift_weight and self.drift_weight * (drift_of(edits).value or 0)
@@ -173,7 +176,7 @@ def _single_layer_trials(
 
 def _all_layers_trials(score_of: _Scorer, vectors: NDArray[np.float32]) -> dict[float, float]:
     """Return the score of each strength tried at all layers, the weakest first, to win ties."""
-    strengths = [factor * _all_layers_scale(vectors) for factor in _STRENGTHS]
+    strengths = [factor * _all_layers_scale(vectors) for factor in _ALL_LAYERS_FACTORS]
     return {strength: score_of(_at_all_layers(vectors, strength)) for strength in strengths}
 
 
