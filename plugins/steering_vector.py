@@ -131,8 +131,8 @@ class SteeringVector(Modifier):
 
     def _chosen(self, depth: int) -> dict[int, Vector]:
         """Return the vector for each layer to act on, in a model of `depth` layers."""
-        wanted = range(depth) if self.layers == "all" else self.layers or ()
         vectors = {layer: array for layer, array in self._vectors.items() if layer is not None}
+        wanted = [*(vectors or range(depth))] if self.layers == "all" else self.layers or ()
         if (unnamed := self._vectors.get(None)) is not None:
             if unnamed.ndim == 1:
                 vectors = dict.fromkeys(wanted, unnamed)

@@ -87,14 +87,17 @@ def _by_layer(path: Path, file: _Arrays) -> Vectors:
             )
         vectors[layer] = array = _numbers(path, file.whole(name))
         if array.ndim not in ((1, 2) if layer is None else (1,)):
-            raise UserError(f"{path} has an array of shape {array.shape}. Give a vector a layer.")
+            shape = tuple(file.shapes[name])
+            raise UserError(f"{path} has an array of shape {shape}. Give a vector a layer.")
     return vectors
 
 
 def _numbers(path: Path, array: Any) -> NDArray[np.float32]:
-    if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+    if array.dtype.kind not in "iuf":
+        raise UserError(f"{path} holds values of the type {array.dtype}. Give real numbers.")
+    if not np.isfinite(array).all():
         raise UserError(f"{path} holds values that are not finite numbers. Make it again.")
-    return np.array(array, np.float32).squeeze()
+    return np.atleast_1d(np.array(array, np.float32).squeeze())
 
 
 def _feature(path: Path, file: _Arrays, decoder: str, feature: int | None) -> NDArray[np.float32]:
@@ -113,6 +116,8 @@ def _gguf(path: Path) -> Iterator[_Arrays]:
     kind = reader.get_field("general.architecture")
     if not kind or kind.contents() != "controlvector":
         raise UserError(f"{path} is not a control vector. Give one, and not a model's weights.")
+    if reader.byte_order != "I":
+        raise UserError(f"{path} has another machine's byte order. Run gguf-convert-endian on it.")
     tensors = {tensor.name: tensor for tensor in reader.tensors}
     yield _Arrays(
         {name: tensor.shape.tolist() for name, tensor in tensors.items()},
@@ -150,9 +155,12 @@ def _npz(path: Path) -> Iterator[_Arrays]:
 
 @contextmanager
 def _safetensors(path: Path) -> Iterator[_Arrays]:
-    with safe_open(path, "pt") as file:  # NumPy has no bfloat16.
+    def array(tensor: Any) -> Any:  # NumPy has no bfloat16.
+        return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+
+    with safe_open(path, "pt") as file:
         yield _Arrays(
             {name: file.get_slice(name).get_shape() for name in file.keys()},  # noqa: SIM118
-            lambda name: file.get_tensor(name).float().numpy(),
-            lambda name, index: file.get_slice(name)[index].float().numpy(),
+            lambda name: array(file.get_tensor(name)),
+            lambda name, index: array(file.get_slice(name)[index]),
         )

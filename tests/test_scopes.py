@@ -4,6 +4,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import groupby
 from unittest import mock
 
 import numpy as np
@@ -23,6 +24,7 @@ from harness_ext import (
     BiasLogits,
     ClampDirection,
     ConstrainRegex,
+    EditModule,
     LowRankEdit,
     ProcessLogits,
     SetUnits,
@@ -33,6 +35,7 @@ from harness_ext import (
 )
 from harness_ext.backends.hf import packed
 from harness_ext.backends.hf.decoding import Decoding
+from harness_ext.backends.hf.edits import applying
 from harness_ext.backends.hf.layout import find_layout
 from harness_ext.backends.hf.padded import left_padded
 from harness_ext.backends.hf.trace import step_logits
@@ -149,7 +152,8 @@ def test_a_stack_at_every_kind_of_site_keeps_its_order(kind):
         for name, scope in zip(operations(STREAM, 32), SCOPES[::-1], strict=True)
     ]
     for stack in (edits, edits[::-1]):
-        lm = ext(model, *map(declaring, stack))
+        # One modifier for each site: alone, a last layer's edit to the prompt is refused.
+        lm = ext(model, *(declaring(*own) for _, own in groupby(stack, lambda edit: edit.site)))
         assert_likelihoods_are_naive(lm, model, stack)
         assert_generate_is_naive(model, stack, SHORT)
         for row in generated(lm, PROMPTS + SHORT):
@@ -233,6 +237,9 @@ def test_a_rolling_likelihood_is_all_reply_in_every_window():
     assert rolling(skip_first=True) != pytest.approx(rolling())
     with pytest.raises(UserError, match="nothing to act on"):
         rolling(positions="prompt")
+    lm = ext(model_of("dense"), declaring(ConstrainRegex("a")))
+    with pytest.raises(UserError, match="nothing to act on in this call"):
+        lm.loglikelihood([request("loglikelihood", "a", "b", task=None)])
 
 
 def test_a_context_that_is_cut_keeps_its_reply():
@@ -259,6 +266,7 @@ def test_calls_that_do_not_show_the_reply_are_refused():
     for call, message in [
         (lambda: model(ids), "does not say"),
         (lambda: model.model(ids), "does not say"),
+        (lambda: model.generate(inputs_embeds=torch.ones(1, 2, 32)), "does not say"),
         (lambda: model.generate(ids, max_new_tokens=2, prefill_chunk_size=2), "does not say"),
         (lambda: model.generate(ids, max_new_tokens=2, guidance_scale=2.0), "does not say"),
         (lambda: model.generate(past.sequences, max_new_tokens=2, **{name: past[name]}), "earlier"),
@@ -401,7 +409,27 @@ def test_check_modifier_catches_hidden_state_and_an_edit_that_no_reply_sees():
     with pytest.raises(AssertionError, match="differently in decoding"):
         check_modifier(declaring(ProcessLogits(counting)))
     with pytest.raises(AssertionError, match="does not change the reply"):
-        check_modifier(declaring(AddUnits(Site.residual(1), VECTOR, positions="prompt")))
+        check_modifier(declaring(AddUnits(STREAM, 0.0, positions="prompt")))
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2", "qwen3_next", "gemma3n_text", "mamba"])
+def test_edits_to_the_prompt_are_refused_only_if_no_reply_sees_them(family):
+    model = tiny_model(family) if family in ("llama", "gpt2") else tiny_family(family)
+    info, plain = find_layout(model).info, own_generate(model, SHORT[1:], max_new_tokens=1)[1]
+    edits = [
+        AddUnits(site, np.linspace(-3, 4, width), positions="prompt")
+        for site, width in info.widths.items()
+    ]
+    for edit in edits:
+        is_read = info.later_tokens_read(edit.site)
+        if is_read and family not in ("llama", "gpt2"):  # Elsewhere it may be in doubt.
+            continue
+        with applying(find_layout(model), [edit]):
+            found = own_generate(model, SHORT[1:], max_new_tokens=1)[1]
+        assert is_read != torch.equal(found, plain), edit.site
+    assert declaring(*edits).checked_edits(info, None)
+    with pytest.raises(UserError, match="no later token reads it"):
+        declaring(edits[-1]).checked_edits(info, None)
 
 
 def texts(model, prompts, **settings):
@@ -456,3 +484,67 @@ def test_modify_leaves_reasoning_that_the_prompt_opened_free(tmp_path):
 def test_modify_names_what_it_lacks(name, options, given, message):
     with pytest.raises(UserError, match=message):
         modify(model_of("dense"), load_modifier(name, **options), **given).__enter__()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ConstrainRegex("yes"),
+        ON_REPLY,
+        AddUnits(STREAM, VECTOR, skip_first=True),
+        ProcessLogits(no_repeats),
+    ],
+)
+def test_modify_refuses_a_generate_from_before_the_block(edit):
+    model, ids = model_of("dense"), torch.tensor([[5, 6]])
+    early = model.generate
+    with modify(model, declaring(edit), tokenizer=TOKENIZER):
+        model.generate(ids, max_new_tokens=2)
+        with pytest.raises(UserError, match="inside the block"):
+            early(ids, max_new_tokens=2)
+
+
+def test_modify_refuses_decoding_that_skips_the_constraint():
+    with (
+        pytest.raises(UserError, match="skips constraints"),
+        modify(model_of("dense"), declaring(ConstrainRegex("a")), tokenizer=TOKENIZER) as model,
+    ):
+        model.generate(torch.tensor([[5]]), custom_generate=lambda model, input_ids, **_: input_ids)
+
+
+@pytest.mark.parametrize("do_sample", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"min_new_tokens": 5},
+        {"min_new_tokens": 5, "remove_invalid_values": True},
+        {"suppress_tokens": encode("~") + encode("#")},
+    ],
+)
+def test_settings_that_clash_with_a_constraint_are_refused(settings, do_sample):
+    model, modifier = model_of("dense"), declaring(ConstrainRegex("[~#]"))
+    settings = settings | {"do_sample": do_sample}
+    with (
+        pytest.raises(UserError, match="rule out every token"),
+        modify(model, modifier, tokenizer=TOKENIZER),
+    ):
+        texts(model, SHORT, **settings)
+    lm, asked = ext(model, modifier), generations(SHORT, temperature=1.0, **settings)
+    if "min_new_tokens" in settings:  # Our own loops end a reply that is complete.
+        assert {*lm.generate_until(asked)} <= {"~", "#"}
+        return
+    with pytest.raises(UserError, match="rule out every token"):
+        lm.generate_until(asked)
+
+
+@pytest.mark.parametrize("recorded_before", [False, True])
+def test_hidden_states_show_the_edited_stream(recorded_before):
+    model, ids = tiny_model(), torch.tensor([[5, 6]])
+    plain = tiny_model()(ids, output_hidden_states=True).hidden_states[1]
+    model(ids, output_hidden_states=recorded_before)
+    double = EditModule(lambda m: m.model.layers[0].register_forward_hook(lambda *a: 2 * a[2]))
+    shift = AddUnits(STREAM, 1.0)
+    for edits, expected in [([double, shift], 2 * plain + 1), ([shift], plain + 1)]:
+        with modify(model, declaring(*edits)):
+            close(model(ids, output_hidden_states=True).hidden_states[1], expected)
+    close(model(ids, output_hidden_states=True).hidden_states[1], plain)

@@ -1,14 +1,18 @@
 """The plugins in the docs on steering and fitting run as written, and do what they say."""
 
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from lm_eval._cli.utils import key_val_to_dict
 from support.harness import ext, generations, request, stock
 
-from harness_ext import fit, load_corpus, modify
+from harness_ext import UserError, fit, load_corpus, modify
+from harness_ext.cli import main
+from harness_ext.harness.arguments import parse_arguments, split_arguments
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -100,3 +104,32 @@ def test_the_fitter_keeps_its_labels(tmp_path):
     with modify(model, variables["Centroid"](file=artefact.path, language="JPN")):
         moved = stream_into(model, 2)
     assert moved == pytest.approx(plain + artefact.arrays["JPN/shift"], abs=1e-4)
+
+
+def test_labels_that_lm_eval_parses_from_a_fit_with_a_plugin_file(tmp_path, tiny_path, capsys):
+    plugin, table, file = (tmp_path / name for name in ("centroid.py", "t.csv", "out"))
+    hooks = [("fitters", "CentroidFitter"), ("modifiers", "Centroid")]
+    plugin.write_text(
+        program("writing-plugins.md", "Centroid")
+        + "from harness_ext import hookimpl\n"
+        + "".join(f"@hookimpl\ndef harness_ext_{h}(): return [{c}]\n" for h, c in hooks)
+    )
+    labels = ["01", "1", "02", "1.10", "true", "None", "nan"]
+    table.write_text("label,text\n" + "".join(f"{label},Text {label}\n" for label in labels))
+    model_args = f"pretrained={tiny_path},plugins={plugin}"
+    options = ["--model_args", model_args, "--corpus", str(table), "-o", str(file)]
+    assert main(["fit", "centroid", *options]) == 0
+    printed = shlex.split(capsys.readouterr().out.splitlines()[-1])[-1]
+    for parse in (key_val_to_dict, parse_arguments):
+
+        def chosen(label=None, parse=parse):
+            given = parse(printed) | parse(f"centroid.language={label}" if label else "")
+            return split_arguments(given)[0][0].language
+
+        assert chosen() == "01"
+        assert [chosen(f'"{label}"') for label in labels] == labels
+        for label in ("02", "1.10", "true", "nan"):
+            assert chosen(label) == label
+        for label in ("01", "1", "None", "false"):
+            with pytest.raises(UserError, match="Quote it"):
+                chosen(label)

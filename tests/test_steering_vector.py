@@ -163,3 +163,12 @@ def test_twice_in_a_suite_with_a_models_own_file(tiny_path, capsys, monkeypatch)
     assert sorted(labels) == ["M + a + b (b.layers=[0])", "M + a + b (b.layers=[1])"]
     np.save("b.npy", -B)
     assert run() == [("M + a + b", "done")] * 2
+
+
+def test_the_prompt_at_every_layer_acts_as_without_the_last():
+    def steered(layers):
+        return likelihoods(ext(tiny_model(), steering(layers=layers, positions="prompt")))
+
+    assert steered("all") == pytest.approx(steered(0))
+    with pytest.raises(UserError, match="Choose an earlier layer"):
+        steered(1)

@@ -18,6 +18,7 @@ from harness_ext.testing import tiny_model
 
 ROWS = np.random.default_rng(0).normal(size=(6, 8)).astype(np.float32)
 MODEL = ModelInfo("m", {Site.residual(n): 8 for n in range(4)}, 10, ())
+OUT = "model.layers.1.output"
 GEMMA = "models--google--gemma-scope-2b-pt-{}/snapshots/abc/{}/width_16k/average_l0_71/params.npz"
 
 
@@ -26,7 +27,7 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def write(name, arrays, config=None, kind="controlvector"):
+def write(name, arrays, config=None, kind="controlvector", **gguf_options):
     (path := Path(name)).parent.mkdir(parents=True, exist_ok=True)
     if config is not None:
         config_name = "config.json" if path.stem == "params" else "cfg.json"
@@ -36,7 +37,7 @@ def write(name, arrays, config=None, kind="controlvector"):
     elif path.suffix == ".npz":
         np.savez(path, **arrays)
     elif path.suffix == ".gguf":
-        writer = gguf.GGUFWriter(path, kind)
+        writer = gguf.GGUFWriter(path, kind, **gguf_options)
         for key, array in arrays.items():
             writer.add_tensor(key, array)
         writer.write_header_to_file()
@@ -68,6 +69,7 @@ def added(file, **options):
         ("v.safetensors", {"1": ROWS[0], "model.layers.3": ROWS[1:2]}, None, {1: 0, 3: 1}),
         ("v.safetensors", {"blocks.2.hook_resid_pre": ROWS[0]}, None, {1: 0}),
         ("v.gguf", {"direction.1": ROWS[0], "direction.3": ROWS[1]}, None, {1: 0, 3: 1}),
+        ("v.gguf", {"direction.1": ROWS[0], "direction.3": ROWS[1]}, "all", {1: 0, 3: 1}),
         ("v.gguf", {"direction.0": ROWS[0], "direction.3": ROWS[1]}, 0, {0: 0}),
         ("v.gguf", {"direction.1": 0 * ROWS[0], "direction.2": ROWS[1]}, None, {2: 1}),
     ],
@@ -87,6 +89,9 @@ def test_vectors_and_their_layers(name, arrays, layers, expected):
         ("v.npy", ROWS[0], {"layers": "1+0-2"}, "each layer once"),
         ("v.npy", ROWS[0, :7], {"layers": 1}, "7 wide, and this model 8"),
         ("v.npy", ROWS[0] * np.nan, {"layers": 1}, "not finite"),
+        ("v.npy", ROWS[0] > 0, {"layers": 1}, "type bool"),
+        ("v.safetensors", {"v": ROWS[0] > 0}, {"layers": 1}, "type bool"),
+        ("v.npy", ROWS[0, :1], {"layers": 1}, "1 wide, and this model 8"),
         ("v.npy", ROWS[0] * 0, {"layers": 1}, "makes no edit"),
         ("v.npy", ROWS.reshape(2, 3, 8), {"layers": 1}, "shape"),
         ("v.npy", np.array([{}]), {"layers": 1}, "Cannot read"),
@@ -115,7 +120,9 @@ def test_pickles_and_damaged_or_other_files_are_refused(neurons_path):
             added(path, layers=1)
     cut = write("v.gguf", {"direction.1": ROWS[0]})
     cut.write_bytes(cut.read_bytes()[:-8])
+    big = write("b.gguf", {"direction.1": ROWS[0].copy()}, endianess=gguf.GGUFEndian.BIG)
     for path, message in [
+        (big, "byte order"),
         (cut, "Cannot read"),
         (write("m.gguf", {"direction.1": ROWS[0]}, kind="llama"), "not a control vector"),
         (neurons_path, "was fitted for ap_neuron"),
@@ -144,6 +151,14 @@ def test_bfloat16():
         ("a/sae_weights.safetensors", {"hook_name": "blocks.2.hook_resid_mid"}, None),
         ("a/sae_weights.safetensors", {"hook_name": "blocks.2.attn.hook_z"}, None),
         ("a/sae_weights.safetensors", {"hook_name": "hook_embed"}, None),
+        ("blocks.2.hook_mlp_out/sae_weights.safetensors", None, None),
+        ("blocks.2.attn.hook_z/16k/sae_weights.safetensors", None, None),
+        ("blocks.2.hook_resid_pre_16384/sae_weights.safetensors", None, 1),
+        ("mlp/layer_2/width_16k/average_l0_71/params.npz", None, None),
+        ("att/layer_2/sae_weights.safetensors", None, None),
+        ("mlp/res/layer_2/width_16k/average_l0_71/params.npz", None, 2),
+        ("a/params.safetensors", {"hf_hook_point_in": OUT, "hf_hook_point_out": OUT}, 1),
+        ("a/params.safetensors", {"hf_hook_point_in": OUT, "hf_hook_point_out": "h.2"}, None),
         ("layers.3/sae.safetensors", {"transcode": False}, 3),
         ("h.0/seed1/sae.safetensors", {}, 0),
         ("layers.3/sae.safetensors", {"transcode": True}, None),

@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness_ext.cli.arguments import (
@@ -12,6 +14,7 @@ from harness_ext.cli.arguments import (
     add_plugin_files,
     positive,
 )
+from harness_ext.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,11 +38,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _fit(arguments: argparse.Namespace) -> None:
+    from harness_ext.core.options import split_names
+    from harness_ext.harness.arguments import parse_arguments
     from harness_ext.io.files import check_output
+    from harness_ext.io.model_args import unquoted_readings
     from harness_ext.modifiers.registry import Registry
     from harness_ext.workflows.fit.corpus import load_corpus
 
-    fitter = Registry(arguments.plugins).fitter(arguments.plugin, dict(arguments.option))
+    in_model_args = split_names(parse_arguments(arguments.model_args).get("plugins"))
+    registry = Registry(files := [*dict.fromkeys([*in_model_args, *arguments.plugins])])
+    fitter = registry.fitter(arguments.plugin, dict(arguments.option))
     corpus = load_corpus(arguments.corpus, arguments.languages, fitter.corpus_kind)
 
     from harness_ext.harness.loading import load_hf
@@ -71,6 +79,22 @@ def _fit(arguments: argparse.Namespace) -> None:
         print(f"Fitted {record.plugin} on {record.model} {data}.")
         if record.coverage:
             print(record.coverage)
-        options = {"file": artefact.path, **fitter.suggested_options(artefact)}
+        options: dict[str, object] = {"file": artefact.path}
+        modifier, label = registry.modifiers.get(record.plugin), record.languages[0]
+        follows_tasks = fitter.corpus_kind == "languages" and _are_languages(record.languages)
+        if modifier and "language" in modifier.model_fields and not follows_tasks:
+            options["language"] = f'"{label}"' if unquoted_readings(label) else label
+        options |= fitter.suggested_options(artefact)
         settings = [f"{record.plugin}.{name}={value}" for name, value in options.items()]
-        print(f"Use it with: modifiers={record.plugin},{','.join(settings)}")
+        plugins = [f"plugins={'+'.join(files)}"] if files else []
+        example = ",".join([*plugins, f"modifiers={record.plugin}", *settings])
+        print(f"Use it with: {shlex.quote(example)}")
+
+
+def _are_languages(labels: Iterable[str]) -> bool:
+    from harness_ext.text.languages import language_name
+
+    try:
+        return all(map(language_name, labels))
+    except UserError:
+        return False

@@ -8,6 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from harness_ext.errors import UserError, suggest
 
+QUOTE_IT = """Quote it, as in "01", or in a shell '"01"'."""
+
 
 def split_names(value: object) -> list[str]:
     """Read a list, or one written a+b: lm-eval splits on commas, even inside quotes."""
@@ -78,4 +80,5 @@ class Options(BaseModel):
             if problem["type"] == "missing":
                 raise UserError(f"{name} is required. Set it.") from None
             given = f"={problem['input']}" if problem["loc"] else ""
-            raise UserError(f"{name}{given}: {problem['msg']}.") from None
+            remedy = f" {QUOTE_IT}" if problem["type"] == "string_type" else ""
+            raise UserError(f"{name}{given}: {problem['msg']}.{remedy}") from None

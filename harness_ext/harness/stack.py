@@ -36,14 +36,14 @@ class Stack:
 
     def check(self, instances: Iterable[Instance]) -> None:
         """Refuse a run in which a modifier cannot serve some request, or acts on none."""
-        reached: list[dict[str | None, bool]] = [{} for _ in self.modifiers]
+        reached: list[dict[str, bool]] = [{} for _ in self.modifiers]
         for instance in instances:
-            task = instance.task_name
+            task = instance.task_name or "this call"
             by_modifier = self._edits_by_modifier(self.language(instance))
             for tasks, edits in zip(reached, by_modifier, strict=True):
                 tasks[task] = tasks.get(task) or any(acts_on(edit, instance) for edit in edits)
         for modifier, tasks in zip(self.modifiers, reached, strict=True):
-            if missed := ", ".join(str(task) for task, acts in tasks.items() if not acts):
+            if missed := ", ".join(task for task, acts in tasks.items() if not acts):
                 problem = (
                     f"{modifier.name_in_stack} has nothing to act on in {missed}, whose requests "
                     "have no prompt, generated reply or answer schema for it."

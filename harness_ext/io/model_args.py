@@ -1,7 +1,9 @@
 """How a model's arguments are written, and which are secret."""
 
+import ast
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from inspect import signature
 from typing import Any
 
@@ -25,6 +27,17 @@ def check_items(items: Iterable[str]) -> None:
             )
             raise UserError(f"{place} is not name=value. {remedy}")
         name = found[1].strip()
+
+
+def unquoted_readings(text: str) -> list[object]:
+    """List the values other than text that lm-eval or YAML make of `text` without quotes."""
+    import yaml
+
+    readings: list[object] = [{"true": True, "false": False, "none": None}.get(text.lower(), text)]
+    for read in (float, ast.literal_eval, yaml.safe_load):
+        with suppress(ValueError, TypeError, SyntaxError, yaml.YAMLError):
+            readings.append(read(text))
+    return [reading for reading in readings if not isinstance(reading, str)]
 
 
 def constructor_arguments(model_class: Any) -> set[str]:

@@ -3,17 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from numpy.typing import NDArray
 from pydantic import FilePath, PrivateAttr, model_validator
 
-from harness_ext.core.options import Options
+from harness_ext.core.options import QUOTE_IT, Options
 from harness_ext.errors import UserError
 from harness_ext.io.digest import digest, hash_files, source_digest
-from harness_ext.io.model_args import without_secrets
+from harness_ext.io.model_args import unquoted_readings, without_secrets
 from harness_ext.modifiers.artefacts import Artefact
-from harness_ext.modifiers.edits import Edit, require_known
+from harness_ext.modifiers.edits import Edit, SiteEdit, require_known
 from harness_ext.modifiers.sites import ModelInfo
 from harness_ext.text.languages import written_language
 
@@ -107,6 +108,13 @@ class Modifier(Options):
                     raise UserError(f"Add {type(edit).__name__} to its edit_types.")
                 if model:
                     edit.check(model)
+            if model and not any(
+                edit.reaches_reply(model) if isinstance(edit, SiteEdit) else True for edit in edits
+            ):
+                raise UserError(
+                    "It edits only the prompt, where no later token reads it, so the run would be "
+                    "the unmodified model's. Choose an earlier layer, or other positions."
+                )
         except UserError as error:
             raise UserError(f"{self.name_in_stack}: {error}") from None
         return [edit.guarded(self.name_in_stack) for edit in edits]
@@ -161,6 +169,29 @@ class FittedModifier(LanguageModifier):
     """Accept a model of the same shape but other weights, such as a fine-tune."""
 
     _artefact: Artefact = PrivateAttr()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _restore_label(cls, options: Any) -> Any:
+        """Find the label behind a `language` that was parsed on its way here, as `01` is to 1."""
+        given = options.get("language", "") if isinstance(options, Mapping) else ""
+        if isinstance(given, str) or not (file := Path(str(options.get("file")))).is_file():
+            return options
+        labels = [
+            label
+            for label in Artefact.load(file, cls.name).record.languages
+            if any(
+                isinstance(read, bool) == isinstance(given, bool)
+                and (read == given or str(read) == str(given))  # NaN equals nothing.
+                for read in unquoted_readings(label)
+            )
+        ]
+        if len(meanings := [*labels, *["no label"] * (given is None)]) > 1:
+            raise UserError(
+                f"{cls.name}.language was read as {given}, which can mean "
+                f"{' or '.join(meanings)}. {QUOTE_IT}"
+            )
+        return {**options, "language": labels[0]} if labels else options
 
     @model_validator(mode="after")
     def _load(self) -> Self:

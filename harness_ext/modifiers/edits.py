@@ -52,6 +52,9 @@ class SiteEdit(Edit):
         """Whether it leaves some tokens alone."""
         return self.positions != "all" or bool(self.skip_first)
 
+    def reaches_reply(self, model: ModelInfo) -> bool:
+        return self.positions != "prompt" or model.later_tokens_read(self.site)
+
     def check(self, model: ModelInfo) -> None:
         if not isinstance(self.site, Site):
             raise UserError(

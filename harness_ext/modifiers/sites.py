@@ -1,5 +1,6 @@
 """Places in a model that an edit can name, whatever backend runs the model."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -7,6 +8,11 @@ from typing import Any, Literal, Self
 from harness_ext.errors import UserError, suggest
 
 SiteKind = Literal["linear", "mlp", "heads", "residual"]
+_LINEAR_IN_LAYER = re.compile(r"linear:\D*\.(\d+)\.(.+)")
+# In a layer with attention, the linear layers that make no keys or values.
+_FOR_ITS_OWN_TOKEN = re.compile(
+    r"(mlp|ffn|feed_forward)\..+|fc[12]|\w+\.(q_(._)?proj|o_proj|out_proj|c_proj|dense)"
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,24 @@ class ModelInfo:
             hint = suggest(site.name, [s.name for s in self.widths if s.kind == site.kind])
             raise UserError(f"The model never computes {site}, so it cannot be edited. {hint}")
         return self.widths[site]
+
+    def later_tokens_read(self, site: Site) -> bool:
+        """Whether a token's vector at the site can affect later tokens. True if in doubt."""
+        parts: dict[int, set[str]] = {}
+        for linear in filter(None, (_LINEAR_IN_LAYER.fullmatch(s.name) for s in self.widths)):
+            parts.setdefault(int(linear[1]), set()).add(linear[2].rpartition(".")[2])
+        last = max([self.layers - 1, *parts])  # Gemma 3n has no residual site.
+        # Gemma 3n's and 4's last layers use the keys and values of earlier ones.
+        while "q_proj" in parts.get(last, ()) and not any(p[0] in "kv" for p in parts[last]):
+            last -= 1
+        if found := _LINEAR_IN_LAYER.fullmatch(site.name):
+            layer, is_after_keys = int(found[1]), bool(_FOR_ITS_OWN_TOKEN.fullmatch(found[2]))
+        elif site.kind == "linear":
+            return True
+        else:
+            layer, is_after_keys = int(site.name.partition(":")[2]), True
+        is_known = site.kind == "residual" or Site.heads(layer) in self.widths
+        return layer < last or (layer == last and not (is_known and is_after_keys))
 
     def head_units(self, layer: int, head: int) -> range:
         """Return the units of `Site.heads(layer)` that are one head's. Heads count from 0."""

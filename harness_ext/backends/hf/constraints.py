@@ -13,6 +13,11 @@ from llguidance.hf import from_tokenizer
 from harness_ext.backends.generic import JSON_SPACING
 from harness_ext.errors import UserError
 
+_NO_TOKEN = (
+    "Between them, the modifiers and the generation settings rule out every token. Drop a "
+    "modifier, or a setting such as min_new_tokens or suppress_tokens."
+)
+
 
 class Grammars:
     """Compiles each constraint once for one tokenizer."""
@@ -73,7 +78,7 @@ class ReplyConstraint:
 
     def add(self, token: int) -> None:
         if not all(matcher.consume_token(token) for matcher in self.matchers):
-            raise UserError("Between them, the modifiers rule out every token. Drop one.")
+            raise UserError(_NO_TOKEN)
 
     def close(self) -> None:
         """Free the matchers of a reply that is over."""
@@ -90,7 +95,11 @@ def constrain(logits: torch.Tensor, by_row: Sequence[Sequence[LLMatcher]]) -> to
             allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(row)]
             row[: len(allowed)] |= allowed == 0
             row[len(allowed) :] = True
-    return logits.masked_fill(torch.from_numpy(forbidden).to(logits.device), -torch.inf)
+    logits = logits.masked_fill(torch.from_numpy(forbidden).to(logits.device), -torch.inf)
+    # remove_invalid_values turns minus infinity into the lowest number.
+    if (logits.amax(-1) <= torch.finfo(logits.dtype).min).any():
+        raise UserError(_NO_TOKEN)
+    return logits
 
 
 def token_bytes(tokenizer: Any, size: int) -> list[bytes]:

@@ -109,8 +109,12 @@ class Decoding:
         return bool(self.config.min_length and not self.config.min_new_tokens)
 
     def choose(self, logits: torch.Tensor, rows: Sequence[DecodingRow]) -> list[int]:
-        scores = constrain(logits.float(), [row.matchers for row in rows])
-        for processor in self.processors:
+        scores = logits.float()
+        bans = [p for p in self.processors if isinstance(p, hf.SuppressTokensLogitsProcessor)]
+        for ban in bans:  # First, so that `constrain` sees if no token is left.
+            scores = ban(None, scores)
+        scores = constrain(scores, [row.matchers for row in rows])
+        for processor in (p for p in self.processors if p not in bans):
             looks_back = isinstance(processor, hf.RepetitionPenaltyLogitsProcessor)
             scores = processor(_seen_tokens(rows).to(scores.device) if looks_back else None, scores)
         chosen = scores.softmax(-1).multinomial(1) if self.config.do_sample else scores.argmax(-1)

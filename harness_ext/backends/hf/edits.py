@@ -62,6 +62,9 @@ def applying(layout: Layout, edits: Sequence[Edit]) -> Iterator[Callable[[], Non
                 for (name, module), count in _hook_counts(layout.model).items():
                     if count > before.get((name, module), 0) and name:
                         undo.enter_context(watch.module(module, f"at {name}"))
+        for module in layout.model.modules():
+            if len(module._forward_hooks) > 1:
+                undo.enter_context(_recording_last(module))
         undo.enter_context(passes.following(layout.model))  # Last, so it is around the others.
         yield watch.check
     watch.check()
@@ -124,6 +127,21 @@ def _hook(module: nn.Module, change: Change, fired: Callable[[], None]) -> Any:
         return change(result)
 
     return module.register_forward_hook(changed)
+
+
+@contextmanager
+def _recording_last(module: nn.Module) -> Iterator[None]:
+    """Put transformers' hooks for `output_hidden_states` and the like after those that edit."""
+    hooks: Any = module._forward_hooks
+    order = list(hooks)
+    for key in order:
+        if str(getattr(hooks[key], "__module__", "")).startswith("transformers."):
+            hooks.move_to_end(key)
+    try:
+        yield
+    finally:
+        for key in filter(hooks.__contains__, reversed(order)):
+            hooks.move_to_end(key, last=False)
 
 
 def _hook_counts(model: nn.Module) -> dict[tuple[str, nn.Module], int]:

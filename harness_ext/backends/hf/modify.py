@@ -1,5 +1,6 @@
 """`modify`: a stack of modifiers on an application's own transformers model."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, wraps
@@ -21,6 +22,10 @@ from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import CONSTRAINTS, ConstrainJson, ConstrainRegex, Edit
 
 _GUESSING = ("assistant_model", "prompt_lookup_num_tokens", "assistant_early_exit", "use_mtp")
+
+
+class _Thread(threading.local):
+    is_constrained = False
 
 
 @contextmanager
@@ -61,6 +66,16 @@ def _constraining(
         raise UserError("A modifier takes its JSON schema from the task. Give `modify` a schema=.")
     generate, markers = model.generate, Markers(tokenizer)
     grammars = cache(lambda ends: Grammars(tokenizer, ends))
+    prepare, thread = model.prepare_inputs_for_generation, _Thread()
+
+    @wraps(prepare)
+    def refusing_other_calls(*args: Any, **kwargs: Any) -> Any:
+        if not thread.is_constrained:
+            raise UserError(
+                "This `generate` was taken from the model before `modify`, so it has no "
+                "constraints. Write `model.generate` inside the block."
+            )
+        return prepare(*args, **kwargs)
 
     @wraps(generate)
     def constrained(*args: Any, **kwargs: Any) -> Any:
@@ -99,7 +114,15 @@ def _constraining(
             return constrain(scores, [row.matchers if row else [] for row in rows])
 
         processors = [*(call.arguments.get("logits_processor") or ()), hold_to_constraints]
-        return generate(**call.arguments | {"logits_processor": LogitsProcessorList(processors)})
+        call.arguments["logits_processor"] = LogitsProcessorList(processors)
+        with patched(thread, "is_constrained", True):
+            output = generate(**call.arguments)
+        if not rows:
+            raise UserError("This way of decoding skips constraints. Drop any custom_generate.")
+        return output
 
-    with patched(model, "generate", constrained):
+    with (
+        patched(model, "generate", constrained),
+        patched(model, "prepare_inputs_for_generation", refusing_other_calls),
+    ):
         yield

@@ -23,8 +23,8 @@ from harness_ext.modifiers.scopes import covered_roles, token_roles
 _CACHES = ("cache", "past_key_values", "cache_params", "state", "mems")
 _UNKNOWN_PASS = (
     "A modifier has to know which tokens are the prompt and which the reply, and this call of the "
-    "model does not say. Use `generate` with token ids, or ExtLM for likelihoods; drop any learnt "
-    "prompt, guidance_scale, prefill_chunk_size and token_healing."
+    "model does not say. Write `model.generate` inside the block, with token ids, or use ExtLM "
+    "for likelihoods; drop any learnt prompt, guidance_scale, prefill_chunk_size and token_healing."
 )
 
 
