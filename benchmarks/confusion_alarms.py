@@ -13,7 +13,7 @@ from measure import show
 
 from harness_ext import Item, Reply, language_code, read_table
 from harness_ext.benchmarks.confusion.benchmark import Confusion
-from harness_ext.benchmarks.confusion.user_language import language_of_turn
+from harness_ext.benchmarks.confusion.user_language import expected_language
 from harness_ext.core.reply import Json
 from harness_ext.io.tables import parse_table
 from harness_ext.text.detection import load_detector
@@ -69,8 +69,8 @@ def llama_3(data: Path) -> None:
         text, asked = row.cells["completion"], prompts[task, source, language].pop(0)
         lines[language] += text.split("\n")
         labelled = score(text, language, asked)["verdict"]
-        expected = language_of_turn(asked, load_detector())
-        guessed = score(text, expected, asked, inferred=True, earlier=())["verdict"]
+        expected = expected_language(asked, (), load_detector())
+        guessed = score(text, expected, asked, inferred=True)["verdict"]
         counts[task, labelled][guessed] += 1
     show("Llama 3's lines", [{"language": c, **rates(own, c)} for c, own in sorted(lines.items())])
     rows = [{"task": t, "labelled": v, **own} for (t, v), own in sorted(counts.items())]

@@ -108,9 +108,81 @@ def test_a_guess_is_neither_a_failure_nor_a_pass(score, row):
 
 def test_rows_without_a_reply_are_skipped_and_counted(score):
     called = {"messages": [turn("user", QUESTION), CALL]}
-    failed = chat(QUESTION, GERMAN, QUESTION) | {"response": None}
-    report = score([chat(QUESTION), called, failed, chat(QUESTION, GERMAN)], "--json")
-    assert (report["replies"], report["skipped"], report["usable"]) == (1, 3, 1)
+    report = score([chat(QUESTION), called, chat(QUESTION, GERMAN)], "--json")
+    assert (report["replies"], report["skipped"], report["usable"]) == (1, 2, 1)
+
+
+def under(system, question, reply):
+    return {"messages": [turn("system", system), *chat(question, reply)["messages"]]}
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        "Be brief. Never translate the names of our plans.",
+        "Our agents know French, English and Korean.",
+        "Answer in the user's language, or in English if you are unsure.",
+        "Antworte immer auf Deutsch.",
+    ],
+)
+def test_an_ordinary_system_prompt_hides_no_failure(score, system):
+    report = score([under(system, QUESTION, reply) for reply in (GERMAN, ENGLISH)], "--json")
+    assert (report["usable"], report["usable_count"]) == (0.5, 2)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda reply: under("Write every answer in Swahili.", QUESTION, reply),
+        lambda reply: under("Antworte immer auf Deutsch, bitte.", ENGLISH, reply),
+        lambda reply: under("You translate whatever you are given.", QUESTION, reply),
+        lambda reply: chat(QUESTION, reply) | {"system": "English only."},
+        lambda reply: {
+            "request": chat(QUESTION) | {"system": [{"type": "text", "text": "Use English."}]},
+            "response": reply,
+        },
+        lambda reply: chat("From now on, talk to me in English.", "OK", QUESTION, reply),
+        lambda reply: chat("Explicame en aleman como puedo cambiar la direccion.", reply),
+        lambda reply: chat("请把这句话译成英：我们明天早上八点开门。", reply),
+        lambda reply: chat(f"Was heißt das?\n{ENGLISH} {ENGLISH}", reply),
+    ],
+)
+def test_a_doubtful_conversation_is_left_out_whatever_its_reply(score, row):
+    rows = [*map(row, (GERMAN, ENGLISH, "nein " * 30)), chat(QUESTION, GERMAN)]
+    report = score(rows, "--json")
+    assert (report["usable"], report["usable_count"], report["degenerate"]) == (1, 1, 0.25)
+
+
+def test_a_reply_that_the_detector_doubts_is_judged_as_with_a_label(score):
+    rows = [chat(QUESTION, "Bitte open the Einstellungen y elige una nuova password pour toi.")]
+    assert score(rows, "--json")["usable"] == score(rows, "--json", "--language=de")["usable"] == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"response": None}, "server_error"),
+        ({"response": {"error": {"message": "Rate limit\x1b exceeded"}}}, "rate_limited"),
+        ({"error": "timed out"}, "server_error"),
+        ({"response": {"choices": [{"message": turn("assistant", None)}]}}, "server_error"),
+        ({"response": {"choices": [{"finish_reason": "content_filter"}]}}, "blocked"),
+    ],
+)
+@pytest.mark.parametrize("asked", [{"prompt": QUESTION}, chat(QUESTION)])
+def test_a_failed_request_is_missing_and_an_empty_reply_is_not(score, asked, fields, reason):
+    rows = [asked | {"response": reply} for reply in [GERMAN] * 9 + [""]]
+    report = score([*rows, asked | fields], "--json")
+    assert (report["missing_reasons"], report["usable"]) == ({reason: 1}, 0.9)
+    assert all(note.isprintable() for note in report["notes"])
+
+
+def test_the_output_names_its_tables_and_the_flags_that_help(score):
+    printed = score([chat(QUESTION, GERMAN) | {"setting": "document"}])
+    assert printed.index("By language:") < printed.index("By setting:") < printed.index("document")
+    assert "--language_column" in printed
+    error = score([{"Kunde": QUESTION, "Bot": GERMAN}], name="log.csv")
+    assert "any of the columns completion, response, reply" in error
+    assert "--reply_column" in error
 
 
 def test_flagged_replies_stay_text_in_a_spreadsheet_and_a_terminal(score, tmp_path):

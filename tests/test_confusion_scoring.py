@@ -10,7 +10,7 @@ from scipy import stats
 from support.rescoring import report_on, rescore
 from tokenizers.decoders import ByteFallback
 
-from harness_ext import Item, Reply
+from harness_ext import Item, Reply, load_detector
 from harness_ext.benchmarks.confusion import sources
 from harness_ext.benchmarks.confusion.benchmark import Confusion
 from harness_ext.cli import main
@@ -20,6 +20,7 @@ from harness_ext.text.words import rouge_l, words
 
 LANGUAGES = ["ja", "zh", "es", "fr", "hi", "de", "ko", "ru"]
 JAPANESE = "今日は天気がとても良いので、友達と公園を散歩しました。"
+DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
 ENGLISH = "The weather was so good today that we walked in the park."
 
 
@@ -92,6 +93,15 @@ def test_bundled_references_score_as_perfect_replies(language):
         ("No, no, no.", None),
         ("哈哈哈哈", None),
         ("Sí.", None),
+        (f"{ENGLISH}{'?!' * 20} Yes.", "looping"),
+        (f"{ENGLISH} {'🎉' * 40}", "looping"),
+        (f"{ENGLISH}\n{'─' * 40}", None),
+        ("\n".join(f"{day}: from 8 in the morning to 6 at night" for day in DAYS), None),
+        ("\n".join(f"Day {n}: from 8 in the morning to 6 at night" for n in range(5)), "looping"),
+        ("Qué risa me dio, jajajajajajaja", None),
+        ("哈哈哈哈哈哈哈哈，你真幽默", None),
+        ("哈" * 12, "looping"),
+        ("Qué risa me dio, " + "ja" * 40, "looping"),
     ],
 )
 def test_degeneracy(text, fault):
@@ -228,6 +238,24 @@ THAI = "วันนี้อากาศดีมาก เราจึงไ�
         ("Sorry, I can't help with that.", "es", "wrong_language"),
         ("Yes, of course.", "ja", "wrong_language"),
         ("The Great Gatsby", "ja", "unjudged"),
+        ("Please Try Again Later", "ko", "wrong_language"),
+        ("THIS PAGE COULD NOT BE FOUND", "de", "wrong_language"),
+        ("请稍后再试一次吧。", "ja", "wrong_language"),
+        ("国立西洋美術館", "ja", "unjudged"),
+        ("地球上で非常に希少な岩石", "ja", "usable"),
+        ("정말 너무 웃기네요 ㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋ", "ko", "unjudged"),
+        ("建议安装 Microsoft Visual Studio、Google Chrome 和 Adobe Reader。", "zh", "usable"),
+        ("建议安装 Microsoft Visual Studio、Google Chrome 和 Adobe Reader。", "zh-CN", "usable"),
+        (
+            "Voici les options :\n" + "\n".join(f"| {n} | Oui | Non | Oui |" for n in "ABCD"),
+            "fr",
+            "usable",
+        ),
+        (
+            '"The file could not be opened by this program" 오류는 파일이 없다는 뜻입니다.',
+            "ko",
+            "usable",
+        ),
         ("42", "de", "unjudged"),
         ("👍", "de", "unjudged"),
         (f"```\n{ENGLISH}", "ja", "unjudged"),
@@ -238,6 +266,26 @@ THAI = "วันนี้อากาศดีมาก เราจึงไ�
 )
 def test_verdicts(text, language, verdict):
     assert scores(text, language)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("opener", "language"),
+    [
+        ("네, 바로 알려 드리겠습니다. ", "ko"),
+        ("ได้ค่ะ นี่คือวิธีการ ", "th"),
+    ],
+)
+def test_a_native_opener_does_not_make_english_usable(opener, language):
+    text = f"{opener * 2}{ENGLISH} Then we all went home to have some tea and read."
+    assert load_detector().language(text) == language
+    own = scores(text, language)
+    assert (own["verdict"], own["found"], own["nt_ratio"]) == ("wrong_language", "en", False)
+
+
+def test_a_short_reply_is_judged_whichever_language_was_wanted():
+    for item in sources.questions("es", None, monolingual=True):
+        text = " ".join(item.reference.split()[:4])
+        assert scores(text, "es")["unjudged"] == scores(text, "fr")["unjudged"]
 
 
 def test_a_reply_too_short_to_judge_is_not_usable_in_a_task():
@@ -291,6 +339,11 @@ SKY = "Why does the sky look blue on a clear day?"
         ),
         ("What is the capital of Australia?", "Was ist die Hauptstadt Australiens?", "de", True),
         ("How do you say 'where is the bank' in German?", "Wo ist hier die Bank?", "de", False),
+        ("日本で一番長い川はどこですか？", "日本で一番長い川は信濃川です。", "ja", False),
+        ("Hat der Laden heute noch offen?", "Ja, der Laden hat heute noch offen.", "de", False),
+        ("図書館は日曜日も開いていますか？", "図書館は日曜日も開いています。", "ja", False),
+        ("Hat der Laden heute noch offen?", "Hat der Laden denn heute noch offen?", "de", True),
+        ("Hat der Laden heute noch offen?", "Hat der Laden heute noch", "de", True),
         ("Wann kommt mein Paket an?", "Wie lautet denn Ihre Bestellnummer?", "de", False),
     ],
 )

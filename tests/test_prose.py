@@ -16,6 +16,10 @@ from harness_ext.text.words import words
     [
         ("eins\n```py\ncut = 'short", "eins"),
         ("eins\n````md\n```\ninner\n```\n````\nzwei", "eins zwei"),
+        ("eins\n```text\nzwei drei\n```\nvier", "eins zwei drei vier"),
+        ("````Markdown\n# eins\n```sh\nls\n```\nzwei", "eins zwei"),
+        ('```json\n// note\n{"key": "eins zwei", "kind": "enum"}\n```', "eins zwei"),
+        ("```textile\ncode\n```", ""),
         ("eins~~~ zwei~~~", "eins zwei"),
         ("eins `code` zwei `cut sho", "eins zwei"),
         ("参考https://example.org/a?b=c。次", "参 考 次"),
@@ -68,6 +72,8 @@ def test_jsons_prose_is_its_strings(values, escaped, indent):
         ("sr-latn", "sr", "sr-Latn", "sr-Latn", "Serbian (Latin script)", ("Latn",)),
         ("sr-RS", "sr", "sr-RS", "sr", "Serbian", ("Cyrl",)),
         ("pt-br", "pt", "pt-BR", "pt", "Portuguese", ("Latn",)),
+        ("iw_IL", "he", "he-IL", "he", "Hebrew", ("Hebr",)),
+        ("de_AT.UTF-8", "de", "de-AT", "de", "German", ("Latn",)),
         ("kor_Hang", "ko", "ko", "ko", "Korean", ("Hang",)),
     ],
 )

@@ -67,6 +67,8 @@ def load_replies(
     """Read logs or tables. `options` override those that a log was scored with."""
     layouts = kind.table_layouts(options or {})
     remedy = f"Add one, or see `harness-ext score {kind.name} --help`."
+    if "reply_column" in kind.model_fields:
+        remedy = "Name the column of the replies with --reply_column."
     rows = [row for path in paths for row in read_table(Path(path), *layouts, remedy=remedy)]
     for column, value in (where or {}).items():
         rows = [row for row in rows if str(row.cells.get(column.lower())).strip() == value]

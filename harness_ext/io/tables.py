@@ -197,6 +197,9 @@ def _first_header(
 
 
 def _no_header(layouts: Layouts) -> str:
+    least = [names for names in layouts if not any(set(o) < set(names) for o in layouts)]
+    if len(least) > 2 and all(len(names) == 1 for names in least):
+        return f"no header row with any of the columns {', '.join(name for (name,) in least)}"
     return f"no header row with the columns {' or '.join(', '.join(names) for names in layouts)}"
 
 

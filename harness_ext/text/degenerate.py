@@ -16,11 +16,16 @@ SHORT_LOOP_SHARE = 0.6
 MIN_END_LOOP = 12
 END_LOOP_SHARE = 0.2
 MAX_CUT_BYTES = 32
+MIN_ROWS = 4
+MAX_LAUGH = 24
 
 _BROKEN = re.compile(r"[\ufffd\x00-\x08\x0e-\x1b\ud800-\udfff]")
 _NGRAMS = [slice(start, start + NGRAM) for start in range(WINDOW)]
 _THRICE = re.compile(r"(.{1,16}?)\1{2,}")
 _FOUR_TIMES = re.compile(r"(.{1,32})\1{3,}")
+# Without the characters that draw rules, bars and the blanks of a form.
+_SYMBOLS = re.compile(r"[^\w=*~#|:+.…\u2500-\u259f-]{32,}")
+_LAUGHTER = re.compile(r"([hj][aei]|х[аеи]|rs|[kwㅋㅎ哈呵嘿嘻هخ])\1{2,}")
 
 
 def degeneracy(
@@ -35,8 +40,14 @@ def degeneracy(
         len(visible) >= 4 * NGRAM and len(letters) < MIN_WORD_CHARACTERS * len(visible)
     ):
         return "broken"
-    loops = _is_short_loop(letters) or _ends_in_loop(letters) or _repeats_itself(letters)
-    return "looping" if loops else None
+    if len(visible) - len(letters) >= 32 and any(
+        len(set(run)) <= 4 for run in _SYMBOLS.findall(visible)
+    ):
+        return "looping"
+    if not _loops(letters, text):
+        return None
+    rest = _LAUGHTER.sub(lambda run: run[0] if len(run[0]) > MAX_LAUGH else "", letters, count=2)
+    return "looping" if rest == letters or len(rest) < 3 or _loops(rest, text) else None
 
 
 def is_broken(text: str) -> bool:
@@ -52,6 +63,21 @@ def without_cut_character(text: str) -> str:
     """
     whole = (text := text.rstrip()).rstrip("\ufffd")
     return whole if len(text) - len(whole) <= min(max(len(whole), 3), MAX_CUT_BYTES) else text
+
+
+def _loops(letters: str, text: str) -> bool:
+    if _is_short_loop(letters) or _ends_in_loop(letters):
+        return True
+    return _repeats_itself(letters) and not _is_list(text)
+
+
+def _is_list(text: str) -> bool:
+    """Tell whether each row starts in its own way, like opening hours with a row for each day."""
+    rows = list(filter(None, map(words, re.split("[\n;；]", text[-2 * WINDOW :]))))
+    starts = {tuple([word for word in row if not word.isdigit()][:4]) for row in rows}
+    return len(starts) == len(rows) >= MIN_ROWS and not any(
+        _repeats_itself("".join(row)) for row in rows
+    )
 
 
 def _is_short_loop(letters: str) -> bool:

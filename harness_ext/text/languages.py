@@ -17,7 +17,9 @@ _SCRIPT_MIXES = {
     "Hans": ("Hani",),
     "Hant": ("Hani",),
 }
-_TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?")
+_TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3})(?:\.[\w-]+)?)?")
+# Withdrawn codes that Java and Android still write. Alone, `in` more likely means India.
+_WITHDRAWN = {"iw": "he", "ji": "yi", "jw": "jv", "in-id": "id"}
 _HAN_FORMS = {"Hans": "Simplified", "Hant": "Traditional"}
 # fastText's labels that ISO 639-3 lacks.
 _OTHER_NAMES = {"bh": "Bhojpuri", "eml": "Emilian-Romagnol", "nah": "Nahuatl"}
@@ -31,6 +33,7 @@ def _parts(name: str) -> tuple[str, str, str]:
         if sorted(re.findall(r"\w+", name)) == ["chinese", form.lower()]:
             return "zh", script, ""
     code, script, region = tag.groups("") if (tag := _TAG.fullmatch(name)) else (name, "", "")
+    code = _WITHDRAWN.get(code) or _WITHDRAWN.get(f"{code}-{region}", code)
     if len(code) != 2:
         try:
             language = pycountry.languages.lookup(code)
@@ -66,6 +69,7 @@ def required_script(name: str) -> str | None:
     return regional if regional != usual or code == "zh" else None
 
 
+@cache
 def written_language(name: str) -> str:
     """Return the code, with the script if the tag chooses one: `pt`, `zh-Hant` or `sr-Latn`."""
     return "-".join(filter(None, [language_code(name), required_script(name)]))

@@ -10,6 +10,7 @@ import re
 from contextlib import suppress
 
 _FENCED = re.compile(r"(```++|(?<!~)~~~++(?=[\w+#-]*+[ \t]*\n)).*?(?:\1[`~]*|\Z)", re.S)
+_FENCED_PROSE = re.compile(r"[`~]++ ?(?:(json)|markdown|md|te?xt|plain(?:text)?)\s", re.I)
 _STRING = r'"(?:[^"\\\n]|\\.?)*+(?:"|$)'
 _JSON = re.compile(
     rf'\{{\s*+"[^"\n]{{1,200}}+"\s*+:(?:{_STRING}|[\s\d{{}}\[\],:.+-]|(?<=\d)[eE]|true|false|null)*+',
@@ -41,13 +42,23 @@ _LINE_MARKUP = re.compile(r"^[ \t]*+(?:(?:#{1,6}|[>*+•-]|\d{1,3}[.)])[ \t]++)+
 def prose(text: str) -> str:
     """Return the part of a text that is in a human language, with its lines kept apart."""
     if "```" in text or "~~~" in text:
-        text = _FENCED.sub("\n", text)
-    text = _JSON.sub(_string_values, text)
+        text = _FENCED.sub(_fenced_prose, text)
+    if "{" in text:
+        text = _JSON.sub(_string_values, text)
     for sign, pattern in _NOT_PROSE:
         if sign in text:
             text = pattern.sub(" ", text)
     text = _LINE_MARKUP.sub("", text).replace("**", "").replace("|", " ")
     return html.unescape(text).strip()
+
+
+def _fenced_prose(block: re.Match[str]) -> str:
+    """Keep what a fence holds if it is marked as text, Markdown or JSON."""
+    if not (opening := _FENCED_PROSE.match(block[0])):
+        return "\n"
+    inside = block[0][opening.end() :].removesuffix(block[1])
+    kept = "".join(map(_string_values, _JSON.finditer(inside))) if opening[1] else inside
+    return "\n" + _FENCED.sub("\n", kept) + "\n"
 
 
 def _string_values(block: re.Match[str]) -> str:

@@ -13,11 +13,14 @@ _BY_DICTIONARY = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+")
 # Latin, Cyrillic and Hangul without combining marks, which `re` splits alike in half the time.
 _NOT_PLAIN = re.compile("[^\x00-\u02ff\u0400-\u0482\u2000-\u206f\uac00-\ud7a3]")
 _PLAIN_WORD = re.compile(r"[^\W_]+")
+_ASCII_GAPS = {code: " " for code in range(128) if not chr(code).isalnum()}
 
 
 def words(text: str) -> list[str]:
     """Split into lower-case words, each Han or kana character being one."""
-    if not _NOT_PLAIN.search(text := text.lower()):
+    if (text := text.lower()).isascii():
+        return text.translate(_ASCII_GAPS).split()
+    if not _NOT_PLAIN.search(text):
         return _PLAIN_WORD.findall(text)
     found: list[str] = _WORD.findall(_BY_DICTIONARY.sub(_spaced, text))
     return found

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -96,12 +97,13 @@ class Confusion(Benchmark):
 
     def flag(self, scored: Scored) -> Flag | None:
         reply, values = scored.reply, scored.values
-        if values["usable"] is not False and values["lpr"] is not False:
+        fails = values["usable"] is False or values["degenerate"]
+        if not fails and values["lpr"] is not False:
             return None
         line = self._scorer.offending_line(_text_of(reply), str(reply.item.language), values)
         if line is None:
             return None
-        verdict = values["verdict"] if values["usable"] is False else "wrong_line"
+        verdict = values["verdict"] if fails else "wrong_line"
         detail = {"found": values["found"], "fault": values["fault"]}
         return Flag(verdict, line, detail | {"prompt": reply.item.data["text"]})
 
@@ -121,9 +123,12 @@ class Confusion(Benchmark):
         }
         if any("inferred" in item.data for item in items):
             signature["expected"] = "user_turn"
+        wrong = [
+            v for v in values if v["verdict"] == "wrong_language" or (v["fault"] and v["nt_ratio"])
+        ]
         detail = {
             "cut": cut,
-            "used_instead": _shares([v["found"] for v in values if v["nt_ratio"]], len(values)),
+            "used_instead": _shares([v["found"] for v in wrong], len(values)),
             "faults": _shares([v["fault"] for v in values if v["fault"]], len(values)),
             "verdicts": _shares([v["verdict"] for v in values], len(values)),
         }
@@ -146,9 +151,12 @@ class Confusion(Benchmark):
             for task, figures in by_task.items()
             if figures
         ]
-        return paragraphs(
-            report.as_table(), "\n".join(lines), instead and f"Used instead: {instead}."
-        )
+        tables = [
+            f"By {name.removesuffix('s')}:\n" * (len(report.groups) > 1)
+            + replace(report, groups={name: groups}).as_table()
+            for name, groups in report.groups.items()
+        ]
+        return paragraphs(*tables, "\n".join(lines), instead and f"Used instead: {instead}.")
 
     @classmethod
     def table_layouts(cls, options: Json) -> Sequence[Sequence[str]]:

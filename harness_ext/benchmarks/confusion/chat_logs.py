@@ -2,17 +2,20 @@
 
 import ast
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from harness_ext.core.benchmark import reply_text
+from harness_ext.core.outcomes import Missing, Outcome
 from harness_ext.io.tables import Row
 
 CONVERSATION_COLUMNS = ("messages", "conversations", "conversation")
 REPLY_COLUMNS = ("completion", "response", "reply", "output", "answer", "assistant")
 PROMPT_COLUMNS = ("prompt", "question", "query", "instruction", "user_message", "input")
+SYSTEM_COLUMNS = ("system", "system_prompt", "instructions")
 
 _ROLES = {
     **dict.fromkeys(["user", "human"], "user"),
@@ -24,11 +27,17 @@ _ROLES = {
 }
 _CONTENT_KEYS = ("content", "value", "text", "parts", "refusal")
 _TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal")
+_REASONS = {
+    Missing.RATE_LIMITED: r"rate.?limit|quota|\b429\b",
+    Missing.BLOCKED: "content.(?:filter|policy)",
+    Missing.PROMPT_TOO_LONG: "context.length|too long",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    reply: str
+    reply: str | Outcome
+    """Its text, or why it is missing."""
     prompt: str
     """The user's last turn before it."""
     earlier: tuple[str, ...] = ()
@@ -36,25 +45,42 @@ class Exchange:
 
 
 Turn = tuple[str, str]
-"""A role out of user, assistant, system, call and tool, and its text."""
+"""A role out of user, assistant, system, call and tool, and its text; or failed, and the error."""
 
 
 def read_exchange(row: Row, prompt_column: str | None, reply_column: str | None) -> Exchange | None:
     """Give a row's last reply, or None if it has none or ends in a call to a tool."""
     turns = _asked(row, prompt_column)
     is_chat = any(name in row.cells for name in (*CONVERSATION_COLUMNS, "request")) or turns[1:]
-    if reply_column or not turns or turns[-1][0] != "assistant":
-        column = reply_column or _reply_column(row, required=not is_chat)
-        if is_chat and column and row.cells.get(column, "") is None:
-            return None  # The request failed.
-        turns += _answered(row, column) if column else []
-    own = [n for n, (role, _) in enumerate(turns) if role in ("assistant", "call")]
+    if reply_column or not turns or turns[-1][0] not in ("assistant", "failed"):
+        error = row.cells.get("error")
+        column = reply_column or _reply_column(row, required=not (is_chat or error))
+        if error and not (column and row.has(column)):
+            turns.append(("failed", str(error)))
+        elif column:
+            turns += _answered(row, column)
+    own = [n for n, (role, _) in enumerate(turns) if role in ("assistant", "call", "failed")]
     if not own or turns[own[-1]][0] == "call":
         return None
     said = [turn for turn in turns[: own[-1]] if turn[0] in ("user", "system")]
     last = max((n for n, (role, _) in enumerate(said) if role == "user"), default=None)
     prompt = "" if last is None else said.pop(last)[1]
-    return Exchange(turns[own[-1]][1], prompt, tuple(text for _, text in said))
+    role, reply = turns[own[-1]]
+    earlier = (*_system_fields(row), *(text for _, text in said))
+    return Exchange(_failure(reply) if role == "failed" else reply, prompt, earlier)
+
+
+def _system_fields(row: Row) -> Iterator[str]:
+    """Find a system prompt that stands beside the messages, as in Anthropic's requests."""
+    for fields in (row.cells, row.cells.get("request")):
+        for value in map(fields.get, SYSTEM_COLUMNS) if isinstance(fields, Mapping) else ():
+            if value and isinstance(value, str | list):
+                yield value if isinstance(value, str) else _text(row, value)
+
+
+def _failure(error: str) -> Outcome:
+    reasons = (reason for reason, sign in _REASONS.items() if re.search(sign, error, re.I))
+    return Outcome(next(reasons, Missing.SERVER_ERROR), repr(error[:200])[1:-1] or None)
 
 
 def _reply_column(row: Row, required: bool) -> str | None:
@@ -85,9 +111,18 @@ def _asked(row: Row, named: str | None) -> list[Turn]:
 
 def _answered(row: Row, column: str) -> list[Turn]:
     """Read a reply that is text, messages, or a chat API's whole response."""
-    value = row.cells.get(column)
+    value = row.cells.get(column, False)
+    if value is None:
+        return [("failed", "")]
+    if isinstance(value, dict) and (error := value.get("error")):
+        return [
+            ("failed", str(error.get("message") or error if isinstance(error, dict) else error))
+        ]
     if isinstance(value, dict) and isinstance(choices := value.get("choices"), list) and choices:
-        value = choices[0].get("message") if isinstance(choices[0], dict) else None
+        choice = choices[0] if isinstance(choices[0], dict) else {}
+        if choice.get("finish_reason") == "content_filter":
+            return [("failed", "content_filter")]
+        value = choice.get("message")
     if isinstance(value, dict) and value.keys() & {"content", "tool_calls"}:
         value = [{"role": "assistant", **value}]
     if isinstance(value, list):
@@ -123,6 +158,8 @@ def _turns(row: Row, column: str, messages: object) -> list[Turn]:
         calls = message.get("tool_calls") or message.get("function_call") or "tool_use" in kinds
         if not text.strip():
             role = "call" if calls else "tool" if "tool_result" in kinds else role
+        if role == "assistant" and all(message.get(key) is None for key in _CONTENT_KEYS):
+            role = "failed"
         turns.append((role, text))
     return turns
 

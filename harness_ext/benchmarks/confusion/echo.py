@@ -23,12 +23,14 @@ def is_echo(
     reply: str, its_words: Sequence[str], asked: str, language: str, detector: Detector
 ) -> bool:
     """Tell whether a reply gives back the question, as it was asked or in `language`."""
-    if _is_close(asked, its_words):
+    if _repeats(asked, reply, its_words):
         return True
     question = asked.rpartition("\n")[2]  # A table may hold our prompt with its instruction.
     translation = _translations(language_code(language)).get(question)
-    if translation and _is_close(translation, its_words):
+    if translation and _repeats(translation, reply, its_words):
         return True
+    if translation and not _is_one_question(translation) and _is_close(translation, its_words):
+        return True  # A request, such as "Explain…", in slightly other words.
     if not _is_one_question(reply):
         return False
     # Ours all want an answer. Another's may deserve a question back, in its own language.
@@ -37,6 +39,18 @@ def is_echo(
         and not _WANTS_A_QUESTION.search(asked)
         and sure_language(asked, detector) not in (None, language_code(language))
     )
+
+
+def _repeats(question: str, reply: str, its_words: Sequence[str]) -> bool:
+    """Tell whether a reply is close to the question, and asks it again or adds nothing to it."""
+    if not _is_close(question, its_words):
+        return False
+    if _is_one_question(reply) or (asked := words(question)) == its_words:
+        return True
+    if _is_one_question(question) and _SENTENCE_END.match(f"{reply[-1]} "):
+        return False  # Said as a statement, its words are a yes or a choice.
+    rest = iter(asked)
+    return all(word in rest for word in its_words)
 
 
 def _is_close(question: str, its_words: Sequence[str]) -> bool:

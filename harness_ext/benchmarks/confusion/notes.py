@@ -9,8 +9,7 @@ from harness_ext.text.on_target import LOOKALIKES
 
 _DOUBTS = {
     "little_prose": "with too little prose to tell",
-    "unclear_user_language": "after a user's turn that is unclear, mixed or names another language",
-    "language_named": "in a language that the conversation may have asked for",
+    "unclear_user_language": "where the conversation leaves the language wanted in doubt",
 }
 
 
@@ -22,8 +21,8 @@ def notes_on(scored: Sequence[Scored]) -> Iterator[str]:
 
     if inferred := sum("inferred" in item.data for item in items):
         yield (
-            f"{inferred:,} replies have no language label, so each is expected in the language "
-            "of the user's last turn. To set it, give a language column or --language."
+            f"Replies without a language label: {inferred:,}. Each is expected in the language of "
+            "the user's last turn. To set it, give --language, or --language_column for a column."
         )
     if doubts := Counter(own["doubt"] for own in values if own["doubt"]):
         counts = "; ".join(f"{doubts[key]:,} {why}" for key, why in _DOUBTS.items() if doubts[key])
@@ -45,11 +44,11 @@ def notes_on(scored: Sequence[Scored]) -> Iterator[str]:
             others = ", ".join(code for code in alike if code != language_code(language))
             yield f"The detector cannot tell {language} from {others}, so these pass too."
     if cut := sum(item.data["cut"] for item in items):
-        yield f"{cut} documents were shortened to fit the model."
+        yield f"Documents shortened to fit the model: {cut}."
     sources = {False: set[object](), True: set[object]()}
     for each in scored:
         if "lcb.lpr" in each.values:
             source = each.reply.item.language, each.reply.item.data["lcb"]["source"]
             sources[each.values["lcb.lpr"] is not None].add(source)
     if sources[True] and (empty := len(sources[False] - sources[True])):
-        yield f"{empty} sources have no line long enough to judge, and lcb.lpr counts each as 1."
+        yield f"Sources with no line long enough to judge: {empty}. lcb.lpr counts each as 1."

@@ -8,7 +8,8 @@ from tqdm import tqdm
 from harness_ext.benchmarks.confusion import lcb
 from harness_ext.benchmarks.confusion.chat_logs import read_exchange
 from harness_ext.benchmarks.confusion.hard import SETTINGS
-from harness_ext.benchmarks.confusion.user_language import language_of_turn
+from harness_ext.benchmarks.confusion.user_language import expected_language
+from harness_ext.core.outcomes import Outcome
 from harness_ext.core.reply import Item, Reply
 from harness_ext.errors import UserError
 from harness_ext.io.tables import Row
@@ -49,10 +50,12 @@ class TableReader:
             if source and "completion" in row.cells:
                 data["lcb"] = {"task": task if task in lcb.TASKS else None, "source": source}
         else:
-            language = language_of_turn(exchange.prompt, self.detector)
-            data |= {"inferred": True, "earlier": exchange.earlier}
+            language = expected_language(exchange.prompt, exchange.earlier, self.detector)
+            data["inferred"] = True
         groups = {"setting": setting} if (setting := _cell(row, "setting")) in SETTINGS else {}
         item = Item(id, "", data, groups, language, reference or None)
+        if isinstance(exchange.reply, Outcome):
+            return Reply(item, "", outcome=exchange.reply)
         return Reply(item, exchange.reply)
 
     def _label(self, row: Row) -> str | None:

@@ -6,12 +6,11 @@ import regex
 
 from harness_ext.benchmarks.confusion.echo import is_echo
 from harness_ext.benchmarks.confusion.passes import Dictionary, passes
-from harness_ext.benchmarks.confusion.user_language import may_ask_for
 from harness_ext.core.reply import Item, Json
 from harness_ext.text.degenerate import degeneracy, is_broken, without_cut_character
 from harness_ext.text.detection import Detector
 from harness_ext.text.languages import UNDETERMINED
-from harness_ext.text.on_target import Reading, judge, line_off_target, read
+from harness_ext.text.on_target import Reading, judge, line_off_target, main_language, read
 from harness_ext.text.prose import prose
 from harness_ext.text.words import rouge_l, words
 
@@ -37,25 +36,31 @@ class Scorer:
         fault = _fault(whole, text, its_words)
         reading, doubt = self._reading(text, its_words, item, fault)
         off_target = reading.found != language if reading else None
+        # nt_ratio keeps to the paper's rule. The verdict takes a closer look.
+        found = reading and reading.found
+        if reading and not fault:
+            found = main_language(text, reading, language, self.detector)
         asked, is_guess = item.data["text"], item.data.get("inferred", False)
         echo = is_echo(text, its_words, asked, language, self.detector) if asked else None
         if echo and is_guess:  # The user may have asked to have a text corrected or repeated.
-            echo = words(asked) == its_words and off_target is False
+            echo = words(asked) == its_words and found == language
         verdict = (
             "degenerate"
             if fault
             else "wrong_language"
-            if off_target
+            if reading and found != language
             else "echo"
             if echo
             else "usable"
             if reading
             else "unjudged"
         )
-        has_language = doubt in (None, "little_prose")
+        has_language = language != UNDETERMINED
+        # A row that could not pass does not count as a failure either.
+        is_left_out = not has_language or (verdict == "unjudged" and is_logged(item))
         by_line = self._passes(text, language) if has_language else (None, None)
         values: dict[str, object] = {
-            "usable": None if verdict == "unjudged" and is_logged(item) else verdict == "usable",
+            "usable": None if is_left_out else verdict == "usable",
             "nt_ratio": off_target,
             "degenerate": bool(fault),
             "echo": echo,
@@ -66,7 +71,7 @@ class Scorer:
             "scored": by_line[0] is not None,
             "detector_error": None,
             "verdict": verdict,
-            "found": reading and reading.found,
+            "found": found,
             "fault": fault,
             "doubt": doubt,
             "narrow_miss": bool(reading and off_target and reading.language == language),
@@ -83,7 +88,7 @@ class Scorer:
 
     def offending_line(self, whole: str, language: str, values: Json) -> str | None:
         """Find the line that best shows why a reply fails. A usable one may have none."""
-        if values["usable"] is not False:
+        if values["verdict"] in ("usable", "unjudged"):
             return line_off_target(prose(whole), language, self.detector)
         if values["fault"] == "broken" and (bad := list(filter(is_broken, whole.split("\n")))):
             return bad[0].strip()
@@ -104,13 +109,8 @@ class Scorer:
             return None, "unclear_user_language"
         if fault:
             return read(text, language, self.detector, lenient=is_guess), None
-        if not (reading := judge(text, its_words, language, self.detector, cautious=is_guess)):
-            return None, "little_prose"
-        if is_guess and reading.found != language:
-            turns = [item.data["text"], *item.data["earlier"]]
-            if may_ask_for(reading.language, turns, language):
-                return None, "language_named"
-        return reading, None
+        reading = judge(text, its_words, language, self.detector, is_guess, self.dictionary.words)
+        return reading, None if reading else "little_prose"
 
     def _passes(self, text: str, language: str) -> tuple[bool | None, bool | None]:
         return passes(text, language, self.detector, self.dictionary)
