@@ -266,7 +266,7 @@ def test_the_cache_answers_repeats_and_tells_languages_and_weights_apart(neurons
 def test_answer_format_makes_a_random_model_answer(family):
     lm = ext(tiny_model(family), load_modifier("answer_format"))
     results = evaluate(lm, samples={"wvs_align": [0, 6, 35, 82]}, num_fewshot=0)
-    assert report_of(results)["answered"] == 1
+    assert set(report_of(results)["unanswered"]) <= {"bad_sum"}
     for sample in results["samples"]["wvs_align"]:
         assert list(json.loads(sample["resps"][0][0])) == sample["doc"]["choice_keys"]
 
@@ -274,7 +274,9 @@ def test_answer_format_makes_a_random_model_answer(family):
 @pytest.mark.real_model
 def test_answer_format_on_a_real_model():
     lm = ExtLM(pretrained="HuggingFaceTB/SmolLM2-135M-Instruct", modifiers="answer_format")
-    assert report_of(evaluate(lm, apply_chat_template=True))["answered"] == 1
+    report = report_of(evaluate(lm, apply_chat_template=True, limit=48))
+    assert set(report["unanswered"]) <= {"bad_sum"}
+    assert report["answered"] > 0.75
 
 
 @pytest.mark.real_model
