@@ -1,6 +1,8 @@
 """`fit steering_vector`, and fitters whose labels are not languages."""
 
 import json
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,3 +143,13 @@ def test_neurons_for_a_label_that_looks_like_a_language(tmp_path):
         modifier = load_modifier("ap_neuron", file=file, language=language)
         for edit in modifier.checked_edits(info, None):
             assert edit.values is modifier.artefact.arrays[f"{label}/{edit.site}/values"]
+
+
+def test_the_example_pairs_differ_only_by_the_persona(capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["persona_pairs.py", "JPN"])
+    runpy.run_path(str(Path(__file__).parent.parent / "examples/persona_pairs.py"))
+    pairs = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    assert len(pairs) == 71  # The training half, less steering's examples.
+    personas = {pair["positive"].removesuffix(pair["negative"]) for pair in pairs}
+    assert len(personas) == 1
+    assert "Japan" in personas.pop()

@@ -106,7 +106,7 @@ def test_only_equal_signatures_are_ranked_together(site):
     assert rows["World average"]["tied_ranks"] == [1, 1]
     assert rows["World average"]["values"]["alignment"] == pytest.approx(0.8891, abs=5e-5)
     assert rows["Uniform guess"]["values"]["alignment"] == pytest.approx(0.7912, abs=5e-5)
-    assert rows[NAME]["tied_ranks"] == [5, 5]
+    assert rows[NAME]["rank"] == 5
     assert (rows["silent"]["rank"], rows["silent"]["apart"]) == (None, "answered under 90%")
     assert {(row["rank"], row["apart"]) for row in limited["rows"]} == {(None, "used --limit")}
     assert "prompt:unknown" in published["signature"]

@@ -139,7 +139,7 @@ def test_a_hosted_models_cache_and_ratings_are_not_asked_for_again(tmp_path, mon
     monkeypatch.setattr("harness_ext.workflows.suite.runner._environment", dict)
     monkeypatch.setattr("harness_ext.backends.hosted.backend.sdk_transport", lambda *_: None)
     suite = yaml.safe_load(Path("suite.yaml").read_text())
-    suite["tasks"] = [task for task in suite["tasks"] if "cci_" not in str(task)]
+    suite["tasks"] = ["lang_confusion_ja"]  # WVS's prompts are others now, and CCI's are sampled.
     Path("suite.yaml").write_text(yaml.safe_dump(suite))
     Path("out/.replies").mkdir(parents=True)
     Path("cache_rank0.db").rename("out/.replies/cache_rank0.db")

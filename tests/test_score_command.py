@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import pytest
+from support.stand_in import world_averages
 
+from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
 from harness_ext.cli import main
 
 
@@ -36,11 +38,15 @@ def test_json_report(score):
 
 
 def test_text_shows_the_best_and_worst_countries(score):
-    countries = score(ROWS, "--json")["countries"]
+    rows = [
+        {"id": q.id, "response": json.dumps(world_averages()[q.question])}
+        for q in list(load_questionnaire().values())[:40]
+    ]
+    countries = score(rows, "--json")["countries"]
     ranked = sorted((c["alignment"], code) for code, c in countries.items() if c["ranked"])
-    text = score(ROWS)
+    text = score(rows)
     assert text.index(ranked[-1][1]) < text.index("...") < text.index(ranked[0][1])
-    assert "Only 2 of the 144" in text
+    assert "Only 40 of the 144" in text
 
 
 def test_printed_numbers_map_to_codes_by_option(score):

@@ -158,7 +158,7 @@ def test_files_as_users_save_them(tmp_path, text, encoding):
         ("B_COUNTRY,W_WEIGHT,Q1\n392,n/a,1\n", {"weighted": True}, "W_WEIGHT holds more.*n/a"),
         (CLEAN, {"by": ["income"]}, "Cannot select by income"),
         (CLEAN, {"where": [("age", "young")]}, "such as 18-29"),
-        ("a,b\n1,2\n", {}, "B_COUNTRY or S003 or V2"),
+        ("a,b\n1,2\n", {}, "B_COUNTRY, S003, V2"),
     ],
 )
 def test_bad_files_are_refused_by_name_and_nothing_is_lost(tmp_path, text, options, message):

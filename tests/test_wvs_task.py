@@ -55,7 +55,7 @@ def test_secrets_stay_out_of_the_task_config(server):
 
 
 def test_completions_api_drops_examples_and_keeps_the_instruction(server, tiny_path):
-    arguments = server.completion_args(tiny_path) | {"max_length": 900}
+    arguments = server.completion_args(tiny_path) | {"max_length": 1300}
     results = evaluate("local-completions", arguments, limit=4)
     sent = [tiny_tokenizer().decode(body["prompt"][0]) for body in server.bodies]
     shown = results["n-shot"]["wvs_align"]
