@@ -59,13 +59,15 @@ def test_logs_give_the_reports_that_were_recorded(log):
         "metadata"
     ]
     if task.startswith("wvs"):
-        report = rescore("wvs", log, country=metadata["options"]["country"], survey="0.2.0")
+        survey = {} if "0.3.0" in log.parts else {"survey": "0.2.0"}
+        report = rescore("wvs", log, country=metadata["options"]["country"], **survey)
     else:
         report = rescore("cci", log) if task.startswith("cci") else rescore("confusion", [log])
     recorded = metadata["report"]
     # All but the method's version, which comes first.
     assert report["signature"].split("|")[1:] == recorded.pop("signature").split("|")[1:]
     assert set(recorded.pop("notes")) <= set(report["notes"])
+    assert recorded.pop("metrics", {}).keys() <= report["metrics"].keys()
     assert_holds(report, without_widened_intervals(recorded))
 
 
@@ -79,6 +81,17 @@ def test_logs_compare(log, capsys):
 def test_results_give_the_leaderboard_that_was_recorded(tmp_path):
     recorded = json.loads((V020 / "leaderboard.json").read_text())
     assert_holds(build_site([V020 / "results"], tmp_path), recorded)
+
+
+def test_results_of_earlier_methods_keep_their_figures(tmp_path):
+    boards = build_site([RELEASED / "0.3.0"], tmp_path)["boards"]
+    assert len(boards) == 3
+    for board in boards:
+        (path,) = (RELEASED / "0.3.0").glob(f"{board['task']}*/results_*")
+        (config,) = json.loads(path.read_text())["configs"].values()
+        recorded, values = config["metadata"]["report"], board["rows"][0]["values"]
+        assert len(shared := values.keys() & recorded.keys()) > 3
+        assert_holds(values, {name: recorded[name] for name in shared})
 
 
 @pytest.mark.parametrize("folder", [RELEASED / "0.1.0", V020 / "results"])
