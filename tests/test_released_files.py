@@ -90,7 +90,8 @@ def test_results_of_earlier_methods_keep_their_figures(tmp_path):
         (path,) = (RELEASED / "0.3.0").glob(f"{board['task']}*/results_*")
         (config,) = json.loads(path.read_text())["configs"].values()
         recorded, values = config["metadata"]["report"], board["rows"][0]["values"]
-        assert len(shared := values.keys() & recorded.keys()) > 3
+        shared = values.keys() & recorded.keys()
+        assert len(shared) > 3
         assert_holds(values, {name: recorded[name] for name in shared})
 
 
