@@ -53,11 +53,14 @@ def test_a_stack_becomes_one_scaled_direction_for_each_layer(export, capsys):
     ("stack", "message"),
     [
         (f"{ONE},a.layers=0-1", "after layer 0"),
-        (f"{ONE},a.layers=1,a.op=ablate", "AblateDirection"),
+        (f"{ONE},a.layers=1,a.op=ablate", "removes a direction, which a control vector cannot"),
+        (f"{ONE},a.layers=1,a.op=ablate", "`vllm serve`"),
         (f"{ONE},a.layers=1,a.keep_norm=true", "keeps the norm"),
         (f"{ONE},a.layers=1,a.positions=reply", "leaves some tokens alone"),
         (f"{ONE},a.layers=1,a.skip_first=true", "leaves some tokens alone"),
-        ("system_prompt,system_prompt.text=Hi", "RewriteRequest"),
+        ("system_prompt,system_prompt.text=Hi", "in each request"),
+        (f"script_guard+{ONE},a.layers=1", "constrains the reply"),
+        ("steering_vector:a+script_guard,a.file=v.npy,a.layers=1,a.op=ablate", "Change or drop it"),
         ("none", "nothing to export"),
     ],
 )

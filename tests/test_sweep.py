@@ -10,6 +10,7 @@ import pytest
 import torch
 import yaml
 from scipy.stats import bootstrap, entropy, ttest_rel
+from support.server import Http
 
 from harness_ext import AddUnits, Fitter, Site, fit, load_corpus
 from harness_ext.cli import main
@@ -19,16 +20,20 @@ from harness_ext.testing import tiny_model, tiny_tokenizer
 from harness_ext.workflows.drift import Drift
 from harness_ext.workflows.suite import runner
 from harness_ext.workflows.suite.grid import expand
+from harness_ext.workflows.sweep import figure
 from harness_ext.workflows.sweep.effects import units_in
+from harness_ext.workflows.sweep.metrics import named_in
 from harness_ext.workflows.sweep.probes import neutral_items
 
 JAPANESE = "今日はとても良い天気で、私たちは公園をゆっくり散歩しました。"
 ENGLISH = "The weather is good today, and we took a slow walk in the park."
 VECTOR = np.sin(np.arange(32), dtype=np.float32)
 TEXTS = [f"Number {n} of {n * 37}{' and more' * (n % 4)}." for n in range(12)]
+FIXED = ",modifiers=push,push.language=ja"
 PLUGIN = """
 import numpy as np
 from harness_ext import AddUnits, LanguageModifier, MaskLogits, Modifier, Site, hookimpl
+from harness_ext.modifiers.edits import Request, RewriteRequest
 
 class Push(LanguageModifier):
     name, edit_types = "push", (AddUnits,)
@@ -42,9 +47,14 @@ class Ban(Modifier):
     def edits(self, context):
         return [MaskLogits(range(2, 300))]
 
+class Hot(Modifier):
+    name, edit_types = "hot", (RewriteRequest,)
+    def edits(self, context):
+        return [RewriteRequest(lambda r: Request(r.messages, {**r.generation, "top_k": 5}))]
+
 @hookimpl
 def harness_ext_modifiers():
-    return [Push, Ban]
+    return [Push, Ban, Hot]
 """
 
 
@@ -156,7 +166,7 @@ def test_a_suite_runs_each_point_and_keeps_them_when_the_grid_grows(server, caps
     assert [body["messages"][0]["content"] for body in server.bodies] == ["A", "B", "C"]
 
 
-def test_try_shows_both_replies_as_text(server, capsys):
+def test_try_shows_both_replies_as_text(server, capsys, caplog):
     server.reply = lambda body: JAPANESE if body["messages"][1:] else f"\x1b[2J[red]{ENGLISH}"
     arguments = f"{hosted(server)},modifiers=system_prompt,system_prompt.ask_language=true"
     line = f"try Hello Why? --model_args {arguments}"
@@ -167,6 +177,9 @@ def test_try_shows_both_replies_as_text(server, capsys):
     shown = command(capsys, f"{line} --language ja")
     assert "Modified (ja)" in shown
     assert r"\x1b[2J[red]The" in shown
+    assert "overrides" not in caplog.text
+    command(capsys, f"{line},system_prompt.language=ru --language ja")
+    assert "system_prompt.language=ru overrides --language" in caplog.text
 
 
 def test_try_gives_what_transformers_does(tiny_path, capsys):
@@ -222,6 +235,18 @@ def test_drift_and_cost_equal_those_by_hand_and_nothing_runs_twice(tiny_path, ca
         assert cost["relative_change_stderr"] == pytest.approx(resampled.standard_error, 0.2)
 
 
+def test_a_stack_keeps_the_drift_of_its_edits_whatever_else_is_swept(tiny_path, capsys):
+    arguments = f"pretrained={tiny_path},plugins=plugin.py,script_guard.language=ru"
+    flags = "--vary modifiers=push,push+script_guard,push+hot,script_guard --vary push.language=ja"
+    flags += " --tasks echo --limit 2 --gen_kwargs max_gen_toks=2 --drift_prompts 2 --json"
+    _, push, guarded, hot, guard = sweep(capsys, arguments, flags)["settings"]
+    expected = drift_by_hand([item.prompt for item in neutral_items([], 2)], [1, 1], [None] * 2)
+    assert [row["drift"] for row in (push, guarded, hot)] == pytest.approx([expected] * 3, 1e-4)
+    assert "The drift is measured without the constraint of script_guard." in guarded["notes"]
+    assert "The drift is measured without the changed decoding settings." in hot["notes"]
+    assert (guard["drift"], "finite" in str(guard["notes"])) == (None, False)
+
+
 def test_a_cost_task_that_declares_languages_is_followed_in_one_pass(tiny_path, capsys):
     rows = [{"text": text, "target_language": ["ja", "ru"][n % 2]} for n, text in enumerate(TEXTS)]
     Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -271,12 +296,17 @@ def test_it_chooses_on_one_half_and_reports_the_other(server, capsys):
     paired = ttest_rel(
         [n in right["a"] for n in range(12)] * np.ones(12), np.arange(12) == first[0]
     )
-    assert a["gain_interval"] == pytest.approx(paired.confidence_interval())
+    assert a["gain_interval"] == pytest.approx(np.clip(paired.confidence_interval(), -1, 1))
+    assert paired.confidence_interval().high > 1
     assert result["recommended"] == {"system_prompt.text": "a"}
     assert result["held_out"]["gain"] == pytest.approx(5 / 6)
     wanted = parse_arguments(f"{hosted(server)},modifiers=system_prompt,system_prompt.text=a")
     assert parse_arguments(result["model_args"]) == wanted
-    assert sweep(capsys, arguments, flags).endswith(f"--model_args {result['model_args']}\n")
+    shown = sweep(capsys, arguments, flags)
+    assert shown.endswith(f"--model_args {result['model_args']}\n")
+    assert "share the drift prompts: degenerate text." in shown
+    assert "All settings: No drift" in shown
+    assert "a drift of" not in shown
     relaxed = sweep(capsys, arguments, f"{flags} --max_degenerate 100% --json")
     assert relaxed["recommended"] == {"system_prompt.text": "loops"}
     assert "no interval" in sweep(capsys, arguments, f"{flags} --metric chrf --json")["reason"]
@@ -319,6 +349,75 @@ def test_a_suite_is_swept_within_the_limit_on_cost_and_past_a_failure(server, ca
     assert parse_arguments(result["model_args"])["system_prompt.text"] == "mild, kind"
 
 
+def test_a_cost_from_zero_and_a_failure_for_good_are_shown(server, capsys):
+    def reply(body):
+        *system, user = (message["content"] for message in body["messages"])
+        if user.isdigit():
+            return f"{user} is it" if system else "no"
+        if system == ["blocked"]:
+            return Http(400, {"error": {"code": "content_filter"}})
+        return JAPANESE if system else ENGLISH
+
+    server.reply = reply
+    task = yaml.safe_load(Path("mine/echo.yaml").read_text())
+    task["metric_list"][0] |= {"aggregation": "mean", "higher_is_better": False}
+    Path("mine/echo.yaml").write_text(yaml.safe_dump(task))
+    line = f"sweep --include_path mine -o out --model_args {hosted(server)},modifiers=system_prompt"
+    line += " --vary system_prompt.text=a,blocked --tasks lang_confusion_ja --limit 6"
+    line += " --cost_tasks echo --cost_metric exact_match,chrf --no_prompting"
+    with mock.patch.object(figure, "save_picture", wraps=figure.save_picture) as save:
+        assert main(shlex.split(line)) == 1
+    out, err = capsys.readouterr()
+    assert "cost: echo chrf" in out
+    assert "shown as before → after" in out
+    assert "text=a gains most, but its cost on echo, 0 → 1, is over any --max_cost" in out
+    assert "#2: Failed" in out
+    assert "A content filter blocked them" in err.splitlines()[-1]
+    assert "again" not in err.splitlines()[-1].replace("would again", "")
+    picture = save.call_args.args[0]
+    assert [point["cost"] for point in picture["hconcat"][0]["data"]["values"]] == [0, 1]
+    assert picture["title"]["subtitle"][0].endswith("blocked (failed)")
+
+
+@pytest.mark.parametrize(("loops", "verdict"), [(1, "Recommended"), (5, "62.5 points, is over")])
+def test_only_a_clear_rise_in_the_probe_replies_rules_a_setting_out(server, capsys, loops, verdict):
+    arguments, flags = answering(server, {"a": range(12)})
+    usual, looping = server.reply, [item.prompt for item in neutral_items([], loops)]
+
+    def reply(body):
+        *system, user = (message["content"] for message in body["messages"])
+        return "ha " * 30 if system and user in looping else usual(body)
+
+    server.reply = reply
+    assert verdict in sweep(capsys, arguments, flags)
+
+
+def test_plain_prompting_is_offered_when_it_gains_more(server, capsys):
+    def reply(body):
+        *system, _ = (message["content"] for message in body["messages"])
+        return JAPANESE if system and (system != ["a"] or next(hits, True)) else ENGLISH
+
+    hits, server.reply = iter([False]), reply
+    arguments = f"{hosted(server)},modifiers=system_prompt,system_prompt.text=a"
+    shown = sweep(capsys, arguments, "--tasks lang_confusion_ja --limit 16")
+    offer, verdict = shown.split("\n\n")[-2:]
+    assert offer.startswith("Plain prompting (#1) gains more than the recommended setting.")
+    assert offer.endswith("system_prompt.ask_language=True")
+    assert verdict.startswith("Recommended: system_prompt")
+
+
+@pytest.mark.parametrize("flag", ["--max_cost", "--max_degenerate"])
+def test_a_bare_share_above_one_is_refused(capsys, flag):
+    with pytest.raises(SystemExit):
+        main(["sweep", "-o", "out", flag, "2"])
+    assert "2 would be 200%" in capsys.readouterr().err
+
+
+def test_a_metric_is_named_with_its_filter():
+    known = ["exact_match,strict", "exact_match,loose", "acc", "acc_norm"]
+    assert named_in("acc,exact_match,loose", known) == ["exact_match,loose", "acc"]
+
+
 def test_a_benchmark_that_resamples_is_halved_too(server, capsys):
     server.reply = lambda body: '{"1": "70%", "2": "30%"}' if body["messages"][1:] else "No."
     arguments = f"{hosted(server)},modifiers=system_prompt,system_prompt.text=a"
@@ -339,6 +438,12 @@ def test_a_benchmark_that_resamples_is_halved_too(server, capsys):
         (",modifiers=push", "--tasks echo", "push.language is not set"),
         (",modifiers=push", "--tasks echo --cost_tasks echo", "Keep it in one"),
         (",modifiers=ban", "--tasks lang_confusion_ja --metric nt_rato", "Did you mean nt_ratio"),
+        (",modifiers=ban", "--tasks echo --metric chrff", "Did you mean chrf"),
+        (",modifiers=ban", "--tasks echo --metric chrf,exact_match", "Keep one"),
+        (",modifiers=ban", "--tasks echo --cost_tasks text --cost_metric bits", "has bits"),
+        (FIXED, "--tasks echo --vary push.strength=1,1.0", "one setting twice"),
+        (FIXED, "--tasks echo --vary push.strength=1,none", "one setting twice"),
+        (FIXED, "--tasks echo --cost_tasks text --cost_languages ru", "would change nothing"),
     ],
 )
 def test_a_mistake_is_named_before_the_model_loads(tiny_path, capsys, arguments, flags, message):

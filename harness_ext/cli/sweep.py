@@ -49,15 +49,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     tasks.add_argument("--no_prompting", action="store_true", help="leave out plain prompting")
     tasks.add_argument("--drift_prompts", type=positive, default=8, metavar="N", help="default: 8")
     choice = parser.add_argument_group("the recommendation")
-    choice.add_argument("--metric", help="the one to gain in (default: each task's first)")
-    choice.add_argument("--cost_metric", help="default: bits_per_byte, or each task's first")
-    for flag, default, help in [
-        ("--max_cost", 0.02, "how much worse a cost task may get, relatively (default: 0.02)"),
-        ("--max_drift", None, f"default: {_MAX_DRIFT}, or no limit with --cost_tasks"),
-        ("--max_degenerate", 0.02, "how much the share of such text may rise (default: 0.02)"),
+    for flag, help in [
+        ("--metric", "to gain in, one for each task (default: its first)"),
+        ("--cost_metric", "to limit (default: bits_per_byte, or each task's first)"),
     ]:
-        choice.add_argument(flag, type=_limit, default=default, metavar="X", help=help)
+        add_list(choice, flag, "METRIC,...", help)
+    for flag, kind, default, help in [
+        ("--max_cost", _share, 0.02, "how much worse a cost task may get (default: 2%%)"),
+        ("--max_drift", _limit, None, f"default: {_MAX_DRIFT}, or no limit with --cost_tasks"),
+        ("--max_degenerate", _share, 0.02, "how much such text's share may rise (default: 2%%)"),
+    ]:
+        choice.add_argument(flag, type=kind, default=default, metavar="X", help=help)
     parser.set_defaults(run=_sweep, resumes=True)
+
+
+def _share(text: str) -> float:
+    if (value := _limit(text)) > 1 and not text.endswith("%"):
+        raise argparse.ArgumentTypeError(f"{text} would be {value:.0%}. Write that, or {text}%")
+    return value
 
 
 def _limit(text: str) -> float:
@@ -103,8 +112,8 @@ def _sweep(given: argparse.Namespace) -> None:
         result = run_sweep(
             plan,
             limits,
-            given.metric,
-            given.cost_metric,
+            ",".join(given.metric),
+            ",".join(given.cost_metric),
             given.drift_prompts,
             suite.chat_template,
             output,
@@ -114,8 +123,11 @@ def _sweep(given: argparse.Namespace) -> None:
     with replacing(picture) as draft:
         draw(result, draft)
     print(text if given.json else summarise(result, f"Wrote {data} and {picture}."))
-    if failed := sum(bool(row.problem) for row in result.settings):
-        raise UserError(f"{failed} of the settings failed. Run this again to retry only those.")
+    if failed := [row for row in result.settings if row.problem]:
+        raise UserError(
+            f"{len(failed)} of the settings failed, and the others' results are kept. "
+            f"{failed[0].name}: {failed[0].problem}"
+        )
 
 
 def _suite(given: argparse.Namespace) -> tuple["Suite", list["Candidate"]]:

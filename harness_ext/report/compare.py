@@ -133,8 +133,8 @@ def pair_replies(
         )
         if (tally := Tally.of([each.reply.outcome for each in scored])).too_many_missing:
             raise UserError(
-                f"{tally.missing:.0%} of the replies in {run.log(name)} are missing. "
-                "Run it again first."
+                f"{tally.missing:.0%} of the replies in {run.log(name)} are missing "
+                f"{tally.explain()}"
             )
         signatures.append(signature_of(benchmark, benchmark.analyse(scored), scored))
         sides.append(scored)

@@ -50,5 +50,5 @@ class Drift:
 
     @torch.inference_mode()
     def _log_probabilities(self, prompt: Tokens, reply: Tokens) -> torch.Tensor:
-        logits = logits_of(self._model, prompt, reply[:-1])[0, -len(reply) :]
+        logits = logits_of(self._model, prompt, reply[:-1], len(reply))[0, -len(reply) :]
         return logits.float().log_softmax(-1).cpu()

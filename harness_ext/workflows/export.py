@@ -9,17 +9,31 @@ from gguf import GGUFWriter
 from numpy.typing import NDArray
 
 from harness_ext.backends.hf.layout import find_layout
+from harness_ext.backends.support import IN_MODEL, SUPPORTED
 from harness_ext.errors import UserError
 from harness_ext.harness.arguments import parse_arguments, split_arguments
 from harness_ext.harness.loading import load_hf
 from harness_ext.io.files import check_output, replacing
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.modifiers.edits import AddUnits, Edit
+from harness_ext.modifiers.edits import (
+    CONSTRAINTS,
+    AblateDirection,
+    AddUnits,
+    ClampDirection,
+    Edit,
+    RewriteRequest,
+)
 from harness_ext.modifiers.sites import ModelInfo
 
 Directions = Mapping[int, NDArray[np.float32]]
 
-_REMEDY = "Change that, or serve it with vLLM."
+_DEEDS: Mapping[type[Edit], str] = {
+    AblateDirection: "removes a direction",
+    ClampDirection: "clamps a direction",
+    RewriteRequest: "changes the request",
+    **dict.fromkeys(CONSTRAINTS, "constrains the reply"),
+}
+_OTHER_DEED = "does something other than add to the residual stream"
 
 
 def export_control_vector(model_args: str, output: Path) -> dict[str, Any]:
@@ -30,10 +44,7 @@ def export_control_vector(model_args: str, output: Path) -> dict[str, Any]:
     for modifier in modifiers:
         name = modifier.name_in_stack
         if AddUnits not in (kinds := modifier.edit_types_in_use):
-            raise UserError(
-                f"{name} needs {kinds[0].__name__}, and a control vector can only add to the "
-                "residual stream. Use `harness-ext bake` or vLLM."
-            )
+            raise _refusal(modifier, _DEEDS.get(kinds[0], _OTHER_DEED), modifiers)
         if modifier.follows_task_language:
             raise UserError(f"A control vector holds one language. Set {name}.language.")
     if output.suffix.lower() != ".gguf":
@@ -73,9 +84,7 @@ def _directions(modifiers: Sequence[Modifier], model: ModelInfo) -> Directions:
     for modifier in modifiers:
         for edit in modifier.checked_edits(model, None):
             if obstacle := _obstacle(edit):
-                raise UserError(
-                    f"{modifier.name_in_stack} {obstacle}, which a control vector cannot. {_REMEDY}"
-                )
+                raise _refusal(modifier, obstacle, modifiers)
             assert isinstance(edit, AddUnits)
             layer = int(edit.site.name.partition(":")[2])
             total = directions.setdefault(layer, np.zeros(model.width(edit.site), np.float32))
@@ -84,10 +93,20 @@ def _directions(modifiers: Sequence[Modifier], model: ModelInfo) -> Directions:
     return directions
 
 
+def _refusal(modifier: Modifier, deed: str, stack: Sequence[Modifier]) -> UserError:
+    """Refuse the modifier, and offer another route only if that takes the whole stack."""
+    remedy = "Change or drop it."
+    if {*modifier.edit_types_in_use} <= {*CONSTRAINTS, RewriteRequest}:
+        remedy = "Export the stack without it, and do that in each request to the server."
+    elif {kind for m in stack for kind in m.edit_types_in_use} <= IN_MODEL & SUPPORTED["vllm"]:
+        remedy = "Change that, or use the `vllm serve` line in docs/sweep.md."
+    return UserError(f"{modifier.name_in_stack} {deed}, which a control vector cannot. {remedy}")
+
+
 def _obstacle(edit: Edit) -> str | None:
     """Say what the edit does that llama.cpp does not."""
     if not isinstance(edit, AddUnits):
-        return f"makes an edit of the kind {type(edit).__name__}"
+        return _DEEDS.get(type(edit), _OTHER_DEED)
     if edit.site.kind != "residual":
         return f"acts at {edit.site}, outside the residual stream"
     if edit.keep_norm:

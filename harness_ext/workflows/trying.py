@@ -15,7 +15,9 @@ from harness_ext.harness import asking
 from harness_ext.harness.arguments import parse_arguments, split_arguments
 from harness_ext.harness.loading import load_ext
 from harness_ext.harness.model import ExtLM
+from harness_ext.io.logger import logger
 from harness_ext.io.redaction import guard
+from harness_ext.modifiers.contract import LanguageModifier
 from harness_ext.text.degenerate import degeneracy
 from harness_ext.text.detection import load_detector
 from harness_ext.text.prose import prose
@@ -59,6 +61,10 @@ def try_modifiers(
         raise UserError("A prompt is empty. Give some text.")
     if not language and (following := [m for m in modifiers if m.follows_task_language]):
         raise UserError(f"{following[0].name_in_stack} needs a language. Add --language, as in ja.")
+    for modifier in modifiers if language else ():
+        if isinstance(modifier, LanguageModifier) and modifier.language not in (None, language):
+            name = modifier.name_in_stack
+            logger.warning("%s.language=%s overrides --language.", name, modifier.language)
     items = [Item(str(n), prompt, language=language) for n, prompt in enumerate(prompts)]
     lm = load_ext(arguments | {"modifiers": modifiers})
     try:

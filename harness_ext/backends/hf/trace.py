@@ -1,5 +1,6 @@
 """The logits behind each token of a reply."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,11 +12,19 @@ from harness_ext.backends.hf.passes import Span, feeding
 from harness_ext.backends.hf.rows import DecodingRow
 
 
-def logits_of(model: Any, prompt: Sequence[int], reply: Sequence[int]) -> torch.Tensor:
-    """Run a decoder-only model on a prompt and its reply in one pass, as a batch of one."""
+def logits_of(
+    model: Any, prompt: Sequence[int], reply: Sequence[int], last: int = 0
+) -> torch.Tensor:
+    """Run a decoder-only model on a prompt and its reply in one pass, as a batch of one.
+
+    With `last`, a model that can do so computes the logits of only that many last tokens.
+    """
+    can_skip = last and "logits_to_keep" in inspect.signature(model.forward).parameters
     ids = torch.tensor([[*prompt, *reply]], device=input_device(model))
     with feeding([Span(prompt, reply, 0, ids.shape[1])]):
-        logits: torch.Tensor = model(input_ids=ids).logits
+        logits: torch.Tensor = model(
+            input_ids=ids, **({"logits_to_keep": last} if can_skip else {})
+        ).logits
     return logits
 
 

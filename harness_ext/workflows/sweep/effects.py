@@ -12,12 +12,13 @@ import numpy as np
 from harness_ext.core.benchmark import Benchmark
 from harness_ext.core.report import Metric
 from harness_ext.core.statistics import Estimate, Mean, Resampled, Statistic, change, ratio
-from harness_ext.errors import UserError, suggest
+from harness_ext.errors import UserError
 from harness_ext.io.digest import digest
 from harness_ext.report.changes import Change
 from harness_ext.report.compare import pair_replies
 from harness_ext.report.runs import Run, load_run
 from harness_ext.report.stock import Exponential, StockResult, read_stock
+from harness_ext.workflows.sweep.metrics import named_in
 
 Part = Literal["all", "choosing", "held_out"]
 Pairs = Mapping[str, tuple[Statistic, Statistic]]
@@ -40,6 +41,15 @@ class Effect:
         return self.change if self.higher_is_better else _negated(self.change)
 
     @property
+    def loss(self) -> Estimate:
+        return _negated(self.gain)
+
+    @property
+    def is_from_zero(self) -> bool:
+        """Whether it has no relative size, since the unmodified model's figure is 0."""
+        return self.before.value == 0 and self.after.value is not None
+
+    @property
     def cost(self) -> Estimate:
         """By how much the figure is worse, as a share of the unmodified model's."""
         return _negated(self.relative_change) if self.higher_is_better else self.relative_change
@@ -58,17 +68,16 @@ class Panel:
         nothing, pairs = (_alone(None), _alone(None)), self.pairs(part)
         return {name: self._effect(name, *pairs.get(name, nothing)) for name in self.pairs("all")}
 
-    def effect(self, part: Part, metric: str | None) -> Effect:
+    def named(self, part: Part, names: str) -> list[Effect]:
+        """Return the effects on those of its metrics that are named, or else on its first."""
         effects = self.effects(part)
-        if metric and metric not in effects:
-            raise UserError(f"{self.task} has no metric {metric}. {suggest(metric, effects)}")
-        return effects[metric] if metric else next(iter(effects.values()))
+        return [effects[name] for name in named_in(names, effects) or list(effects)[:1]]
 
     def _effect(self, name: str, before: Statistic, after: Statistic) -> Effect:
         # A statistic such as nt_ratio.SETTING or skill_METHOD is a part of a metric.
         kin = [metric for metric in self.metrics if name.startswith(metric.name)]
         higher = max(kin, key=lambda metric: len(metric.name)).higher_is_better if kin else True
-        changes = change(before, after), _relative_change(before, after)
+        changes = bounded_change(before, after), _relative_change(before, after)
         return Effect(self.task, name, higher, before.estimate, after.estimate, *changes)
 
 
@@ -109,6 +118,15 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
     reaches = np.array([e.interval for e in estimates]) - values[:, None]
     below, above = map(float, np.linalg.norm(reaches, axis=0) / len(values))
     return Estimate(mean, float(np.linalg.norm(errors)) / len(values), (mean - below, mean + above))
+
+
+def bounded_change(before: Statistic, after: Statistic) -> Estimate:
+    """Estimate the paired change, with no more in its interval than the metric's bounds allow."""
+    found = change(before, after)
+    if not (found.interval and isinstance(before, Mean) and isinstance(after, Mean)):
+        return found
+    least, most = after.bounds[0] - before.bounds[1], after.bounds[1] - before.bounds[0]
+    return replace(found, interval=(max(found.interval[0], least), min(found.interval[1], most)))
 
 
 def _replies(benchmark: Benchmark, changes: Sequence[Change], part: Part) -> Pairs:
@@ -170,7 +188,8 @@ def _relative_change(before: Statistic, after: Statistic) -> Estimate:
         return Resampled(ratio(after.draws - before.draws, abs(before.draws))).estimate
     deviations = after.contributions - second / first * before.contributions  # The delta method.
     shares = ((second - first + deviations) / abs(first)).round(14)
-    return replace(Mean.of(shares.tolist(), bounds=(-np.inf, np.inf)).estimate, count=None)
+    least = -1 if first > 0 and isinstance(after, Mean) and after.bounds[0] >= 0 else -np.inf
+    return replace(Mean.of(shares.tolist(), bounds=(least, np.inf)).estimate, count=None)
 
 
 def _negated(estimate: Estimate) -> Estimate:

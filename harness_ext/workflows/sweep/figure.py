@@ -6,6 +6,7 @@ from typing import Any
 
 from harness_ext.core.statistics import Estimate
 from harness_ext.report.pictures import save_picture
+from harness_ext.workflows.sweep.effects import Effect
 from harness_ext.workflows.sweep.run import Row, SweepResult
 
 # Each kind has a shape too, so the picture does not depend on telling colours apart.
@@ -14,17 +15,16 @@ _KINDS = {"setting": "#0072B2", "recommended": "#D55E00", "baseline": "#555555"}
 
 def draw(result: SweepResult, path: Path) -> None:
     rows, limits = result.rows, result.limits
-    panels = [
-        _panel(result, f"Cost: {e.task} {e.metric}", [_worst(r, e.task) for r in rows], limits.cost)
-        for e in rows[0].figures.costs
-    ]
+    panels = [_cost_panel(result, effect) for effect in rows[0].figures.costs]
     if any(row.figures.drift.value is not None for row in rows[1:]):
         drifts = [row.figures.drift for row in rows]
         panels.append(_panel(result, "Drift, nats per token", drifts, limits.drift, "~g"))
     rises = [row.figures.degenerate_change for row in rows]
     if not panels or any(rise.value for rise in rises):
         panels.append(_panel(result, "Rise in degenerate text", rises, limits.degenerate))
-    key = [f"{number}: {row.name}" for number, row in enumerate(rows)]
+    key = [
+        f"{number}: {row.name}" + " (failed)" * bool(row.problem) for number, row in enumerate(rows)
+    ]
     lines = [" | ".join(key[start : start + 3]) for start in range(0, len(key), 3)]
     spec = {
         "title": {"text": result.model, "subtitle": lines, "anchor": "start"},
@@ -35,9 +35,16 @@ def draw(result: SweepResult, path: Path) -> None:
     save_picture(spec, path)
 
 
-def _worst(row: Row, task: str) -> Estimate:
-    costs = [effect.cost for effect in row.figures.costs if effect.task == task]
-    return max(costs, key=lambda cost: cost.value or 0, default=Estimate())
+def _cost_panel(result: SweepResult, unmodified: Effect) -> dict[str, Any]:
+    """Draw each row's worst cost: in the metric's own units, if the unmodified model has 0."""
+    is_absolute, worst = unmodified.is_from_zero, []
+    for row in result.rows:
+        costs = [e.loss if is_absolute else e.cost for e in row.figures.costs_like(unmodified)]
+        worst.append(max(costs, key=lambda cost: cost.value or 0, default=Estimate()))
+    title = f"Cost: {unmodified.task} {unmodified.metric}"
+    if is_absolute:
+        return _panel(result, f"{title}, from 0", worst, 0, "~g")
+    return _panel(result, title, worst, result.limits.cost)
 
 
 def _panel(

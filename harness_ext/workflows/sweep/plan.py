@@ -27,6 +27,7 @@ class Setting:
     targets: Sequence[Cell]
     costs: Mapping[Cell, str | None]
     """Each with the language that was set for it, if the task declares none to follow."""
+    notes: Sequence[str]
 
     @property
     def cells(self) -> list[Cell]:
@@ -40,7 +41,7 @@ class SweepPlan:
     prompting: Setting | None
     candidates: Sequence[Setting]
     languages: Sequence[str]
-    """Those that the target tasks ask for or, failing that, that the modifiers are set to."""
+    """Those that the target tasks ask for, and so the drift prompts do."""
 
     @property
     def settings(self) -> list[Setting]:
@@ -83,16 +84,33 @@ def plan_sweep(
             )
         }
         shown, arguments = without_secrets(options), _model_args(model, entry)
-        return Setting(name or "none", shown, arguments, stack, [*map(cell, targets)], costs)
+        notes = [
+            f"--cost_languages does not apply to {modifier.name_in_stack}, whose language is set."
+            for modifier in stack
+            if cost_languages and isinstance(modifier, LanguageModifier) and modifier.language
+        ]
+        return Setting(name or "none", shown, arguments, stack, [*map(cell, targets)], costs, notes)
 
     prompting = None
     if with_prompting and all(map(_asks_for_prose_in_a_language, targets)):
         stack = [load_modifier("system_prompt", ask_language=True)]
         prompting = setting("plain prompting", _PROMPTING, _PROMPTING, stack)
     settings = [setting(n := c.entry["name"], c.entry, c.options, stacks[n]) for c in candidates]
-    fixed = {m.language for s in settings for m in s.modifiers if isinstance(m, LanguageModifier)}
-    languages = asked or sorted(filter(None, fixed))
-    return SweepPlan(model, setting(None, {}, {}, []), prompting, settings, languages)
+    _refuse_repeats(settings)
+    if cost_languages and not any(any(each.costs.values()) for each in settings):
+        raise UserError(
+            "--cost_languages would change nothing: it is for a modifier with no NAME.language, "
+            "on a cost task that declares no language. Drop it, or drop NAME.language."
+        )
+    return SweepPlan(model, setting(None, {}, {}, []), prompting, settings, asked)
+
+
+def _refuse_repeats(settings: Sequence[Setting]) -> None:
+    """Compare the options as the modifiers read them, since 1, 1.0 and `none` can be one value."""
+    stacks = [[(m.name, m.model_dump()) for m in setting.modifiers] for setting in settings]
+    for setting, stack in zip(settings, stacks, strict=True):
+        if (first := settings[stacks.index(stack)]) is not setting:
+            raise UserError(f"{first.name} and {setting.name} are one setting twice. Keep one.")
 
 
 def _in_language(modifier: Modifier, language: str) -> Modifier:

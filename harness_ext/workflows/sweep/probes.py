@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from harness_ext.backends.calls import Call
+from harness_ext.backends.support import IN_MODEL
 from harness_ext.core.identity import model_key
 from harness_ext.core.reply import Item
 from harness_ext.core.statistics import Estimate
@@ -19,6 +20,7 @@ from harness_ext.errors import UserError
 from harness_ext.harness.model import ExtLM
 from harness_ext.io.digest import digest
 from harness_ext.io.files import read_text, write_text
+from harness_ext.modifiers.contract import Modifier
 from harness_ext.modifiers.edits import CONSTRAINTS
 from harness_ext.report.runs import DAMAGE
 from harness_ext.text.degenerate import degeneracy
@@ -61,6 +63,8 @@ class Probe:
     """Whether the setting rules out tokens or overflows, so that no limit on drift holds."""
     degenerate: Sequence[bool | None] | None = None
     """For each prompt, if the target tasks do not measure that."""
+    left_out: Sequence[str] = ()
+    """What the drift was measured without."""
 
 
 class Probes:
@@ -105,7 +109,8 @@ class Probes:
         model, described = self._plan.model, [m.describe() for m in setting.modifiers]
         same = model_key(model.base, model.arguments, model.weights, described)
         asked = [[item.prompt for item in self._items], _GENERATION, self._chat, self._generates]
-        return self._folder / f"{digest([FORMAT, same, asked], 32)}.json"
+        key = [FORMAT, same, asked, *_constraining(setting.modifiers)]
+        return self._folder / f"{digest(key, 32)}.json"
 
     def _read(self, setting: Setting) -> Probe | None:
         with suppress(*DAMAGE):
@@ -129,6 +134,10 @@ def neutral_items(languages: Sequence[str], count: int) -> list[Item]:
     return items
 
 
+def _constraining(modifiers: Sequence[Modifier]) -> list[str]:
+    return [m.name_in_stack for m in modifiers if {*m.edit_types_in_use} & {*CONSTRAINTS}]
+
+
 class _DriftMeter:
     """Runs the unmodified model once, when the first setting needs it."""
 
@@ -138,19 +147,29 @@ class _DriftMeter:
     def measure(self, lm: ExtLM) -> Probe:
         if not lm.modifiers:
             return Probe(Estimate(0.0, 0.0, (0.0, 0.0)))
-        if any(kind in CONSTRAINTS for m in lm.modifiers for kind in m.edit_types_in_use):
-            return Probe(Estimate(), "a constraint rules tokens out, so it has no finite value")
         if lm.backend.name != "hf":
             return Probe(Estimate(), "only base=hf shows whole next-token distributions")
         if lm.base.backend != "causal":
             return Probe(Estimate(), "it is measured on decoder-only models")
-        calls = self._calls(lm)
-        if any(call.args[1] != call.instance.args[1] for call in calls):
-            return Probe(Estimate(), "a modifier changes the decoding settings")
-        edits = [lm.stack.edits(lm.stack.language(call.instance)) for call in calls]
-        if (drift := self._drift.of(edits, self._tokens(calls))).value == inf:
+        calls, plain = self._calls(lm), self._calls(self._unmodified)
+        pairs = list(zip(calls, plain, strict=True))
+        left_out = [f"the constraint of {name}" for name in _constraining(lm.modifiers)]
+        if any(call.args[1] != own.args[1] for call, own in pairs):
+            left_out.append("the changed decoding settings")
+        edits = [
+            [
+                edit
+                for edit in lm.stack.edits(lm.stack.language(c.instance))
+                if type(edit) in IN_MODEL
+            ]
+            for c in calls
+        ]
+        if left_out and not any(edits) and all(call.args[0] == own.args[0] for call, own in pairs):
+            return Probe(Estimate(), "it is not measured for constraints or decoding settings")
+        prompts = [replace(own, args=(call.args[0], own.args[1])) for call, own in pairs]
+        if (drift := self._drift.of(edits, self._tokens(prompts))).value == inf:
             return Probe(Estimate(), "it is infinite, as tokens are masked or overflow", True)
-        return Probe(drift)
+        return Probe(drift, left_out=left_out)
 
     @cached_property
     def _drift(self) -> "Drift":

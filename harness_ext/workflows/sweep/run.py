@@ -7,12 +7,13 @@ from typing import Any
 
 from harness_ext.core.registry import installed_tasks
 from harness_ext.core.report import INLINE
-from harness_ext.core.statistics import Estimate, Mean, change
-from harness_ext.errors import UserError, suggest
+from harness_ext.core.statistics import Estimate, Mean
+from harness_ext.errors import UserError
 from harness_ext.workflows.suite.plan import Cell
 from harness_ext.workflows.suite.runner import run_cells
-from harness_ext.workflows.sweep.choice import Figures, Limits, choose, objection
-from harness_ext.workflows.sweep.effects import Panel, Part, average, read_panels
+from harness_ext.workflows.sweep.choice import Figures, Limits, choose, objection, why_none
+from harness_ext.workflows.sweep.effects import Panel, Part, average, bounded_change, read_panels
+from harness_ext.workflows.sweep.metrics import check_declared, check_names
 from harness_ext.workflows.sweep.plan import Setting, SweepPlan
 from harness_ext.workflows.sweep.probes import Probes
 
@@ -37,6 +38,8 @@ class SweepResult:
     metrics: Mapping[str, str]
     """For each target task, the one that the gain is in."""
     limits: Limits
+    drift_languages: Sequence[str]
+    """Those that the drift prompts ask for."""
     settings: Sequence[Row]
     """On all the items, starting with the unmodified model."""
     prompting: Row | None
@@ -57,19 +60,16 @@ class SweepResult:
 def run_sweep(
     plan: SweepPlan,
     limits: Limits,
-    metric: str | None,
-    cost_metric: str | None,
+    metric: str,
+    cost_metric: str,
     drift_prompts: int,
     chat: bool,
     output: Path,
 ) -> SweepResult:
-    declared = [_metric_names(cell) for cell in plan.baseline.targets]
-    for cell, names in zip(plan.baseline.targets, declared, strict=True):
-        if metric and names and not metric.startswith(tuple(names)):
-            raise UserError(
-                f"{cell.job.entry.task} has no metric {metric}. {suggest(metric, names)}"
-            )
-    generates = not any(_DEGENERATE in names for names in declared)
+    """Run what is left to run, and choose. The two metrics are lists with commas, or empty."""
+    check_declared("--metric", metric, [cell.job for cell in plan.baseline.targets])
+    check_declared("--cost_metric", cost_metric, [cell.job for cell in plan.baseline.costs])
+    generates = not any(_DEGENERATE in _metric_names(cell) for cell in plan.baseline.targets)
     probes = Probes(plan, drift_prompts, generates, chat, output / ".drift")
     cells = [cell for setting in plan.settings for cell in setting.cells]
     ran = run_cells(cells, "sweep", output, chat, also=probes.measure if probes.pending else None)
@@ -83,10 +83,14 @@ def run_sweep(
         reading.read(failures)
         if problem := readings[plan.baseline].problem:
             raise UserError(f"The unmodified model failed. {problem}")
+    baseline = readings[plan.baseline]
+    check_names("--metric", metric, [panel.pairs("all") for panel in baseline.targets])
+    check_names("--cost_metric", cost_metric, [panel.pairs("all") for panel, _ in baseline.costs])
     by_name = {s.name: readings[s] for s in plan.candidates if not readings[s].problem}
-    name = choose({name: own.figures("choosing") for name, own in by_name.items()}, limits)
+    choosing = {name: own.figures("choosing") for name, own in by_name.items()}
+    name = choose(choosing, limits)
     held_out, lead = by_name[name].row("held_out") if name else None, Estimate()
-    reason: str | None = "on the half of the items that chooses, no setting gains within the limits"
+    reason = None if held_out else why_none(choosing, limits)
     if held_out:
         reason = objection(held_out.figures, limits)
         reason = reason and f"half of the items chose {name}, but on the other half {reason}"
@@ -95,8 +99,9 @@ def run_sweep(
     best = None if reason else held_out
     return SweepResult(
         plan.model.name,
-        {p.task: p.effect("all", metric).metric for p in readings[plan.baseline].targets},
+        {p.task: p.named("all", metric)[0].metric for p in baseline.targets},
         limits,
+        plan.languages,
         [readings[setting].row("all") for setting in (plan.baseline, *plan.candidates)],
         readings[plan.prompting].row("all") if plan.prompting else None,
         held_out,
@@ -121,19 +126,21 @@ class _Reading:
     setting: Setting
     baseline: Setting
     probes: Probes
-    metric: str | None
-    cost_metric: str | None
+    metric: str
+    cost_metric: str
     targets: list[Panel] = field(default_factory=list)
     costs: list[tuple[Panel, str | None]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problem: str | None = None
 
     def read(self, failures: Mapping[Cell, str]) -> None:
-        if why := self.probes[self.setting].no_drift:
-            self.notes.append(f"No drift: {why}.")
         self.problem = next(filter(None, map(failures.get, self.setting.cells)), None)
         if self.problem:
             return
+        probe = self.probes[self.setting]
+        self.notes += [f"No drift: {probe.no_drift}."] if probe.no_drift else []
+        self.notes += [f"The drift is measured without {what}." for what in probe.left_out]
+        self.notes += self.setting.notes
         try:
             self.targets = self._panels(self.baseline, self.setting.targets)
             for cell, language in self.setting.costs.items():
@@ -156,25 +163,40 @@ class _Reading:
         faults = [(e.after, e.change) for e in metrics if e.metric == _DEGENERATE]
         if probe.degenerate and (unmodified := self.probes[self.baseline].degenerate):
             before, after = Mean.of(unmodified), Mean.of(probe.degenerate)
-            faults = [(after.estimate, change(before, after))]
+            faults = [(after.estimate, bounded_change(before, after))]
         return Figures(
-            average([panel.effect(part, self.metric).gain for panel in self.targets] or nothing),
+            average([p.named(part, self.metric)[0].gain for p in self.targets] or nothing),
             probe.drift,
             probe.is_unbounded,
             average([share for share, _ in faults] or nothing),
             average([rise for _, rise in faults] or nothing),
-            [replace(p.effect(part, self.cost_metric), language=own) for p, own in self.costs],
+            bool(probe.degenerate),
+            [
+                replace(effect, language=language)
+                for panel, language in self.costs
+                for effect in panel.named(part, self.cost_metric)
+            ],
             metrics,
         )
 
     def row(self, part: Part) -> Row:
-        setting, notes = self.setting, list(dict.fromkeys(self.notes))
-        figures = self.figures(part)
+        setting, figures = self.setting, self.figures(part)
+        notes = self.notes + [
+            f"On {effect.task}, the unmodified model's {effect.metric} is 0, so the cost is shown "
+            "as before → after, and any worsening is over the limit."
+            for effect in figures.costs
+            if effect.is_from_zero
+        ]
+        if figures.degenerate.value is None and not self.problem:
+            notes.append(
+                "No share of degenerate text: neither the tasks nor the drift prompts gave one."
+            )
+        notes = list(dict.fromkeys(notes))
         return Row(setting.name, setting.options, setting.model_args, figures, notes, self.problem)
 
     def gain_over(self, other: Setting) -> Estimate:
         panels = self._panels(other, self.setting.targets)
-        return average([panel.effect("held_out", self.metric).gain for panel in panels])
+        return average([panel.named("held_out", self.metric)[0].gain for panel in panels])
 
     def _panels(self, against: Setting, cells: Sequence[Cell]) -> list[Panel]:
         before = {cell.job: cell.folder for cell in against.cells}
