@@ -18,7 +18,7 @@ def draw(result: SweepResult, path: Path) -> None:
     panels = [_cost_panel(result, effect) for effect in rows[0].figures.costs]
     if any(row.figures.drift.value is not None for row in rows[1:]):
         drifts = [row.figures.drift for row in rows]
-        panels.append(_panel(result, "Drift, nats per token", drifts, limits.drift, "~g"))
+        panels.append(_panel(result, "Drift, nats per token", drifts, limits.drift, ".4~g"))
     rises = [row.figures.degenerate_change for row in rows]
     if not panels or any(rise.value for rise in rises):
         panels.append(_panel(result, "Rise in degenerate text", rises, limits.degenerate))
@@ -43,7 +43,7 @@ def _cost_panel(result: SweepResult, unmodified: Effect) -> dict[str, Any]:
         worst.append(max(costs, key=lambda cost: cost.value or 0, default=Estimate()))
     title = f"Cost: {unmodified.task} {unmodified.metric}"
     if is_absolute:
-        return _panel(result, f"{title}, from 0", worst, 0, "~g")
+        return _panel(result, f"{title}, from 0", worst, 0, ".4~g")
     return _panel(result, title, worst, result.limits.cost)
 
 
