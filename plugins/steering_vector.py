@@ -96,7 +96,7 @@ class SteeringVector(Modifier):
         if None in self._vectors and self._vectors[None].ndim == 1:
             raise UserError(f"{self.file} names no layer. Set the option layers, counting from 0.")
         # Each layer's vector is the whole contrast. Together they reduce a reply to one word.
-        if self._artefact and not self._artefact.record.settings.get("layers"):
+        if self._artefact and self._artefact.record.settings.get("layers") in (None, "all"):
             raise UserError(
                 f"{self.file} has a vector for every layer, and chooses none. Set the option "
                 f"layers: {len(self._vectors) // 2} is the middle one."
@@ -189,7 +189,7 @@ class PairFitter(Fitter):
         return arrays
 
     def suggested_options(self, artefact: Artefact) -> dict[str, int]:
-        return {} if self.layers else {"layers": len(artefact.arrays) // 2}
+        return {} if isinstance(self.layers, tuple) else {"layers": len(artefact.arrays) // 2}
 
     def _vector(self, differences: NDArray[np.float64]) -> NDArray[np.float64]:
         mean: NDArray[np.float64] = differences.mean(axis=0)

@@ -1,6 +1,6 @@
 import pytest
 
-from harness_ext import UserError, load_corpus
+from harness_ext import Artefact, UserError, load_corpus
 
 JAPANESE = "今日は天気がとても良いので、友達と公園を散歩しました。"
 HINDI = "आज मौसम बहुत अच्छा था, इसलिए हम दोस्तों के साथ पार्क में घूमने गए।"
@@ -86,3 +86,18 @@ def test_a_corrupt_column_of_the_default_corpus_is_refused(hub, text):
 def test_a_failed_download_is_an_error(hub):
     with pytest.raises(UserError, match=r"Cannot download hf://datasets/mteb/flores.*--corpus"):
         load_corpus()
+
+
+@pytest.mark.parametrize(
+    ("asked", "found"),
+    [("IND", "IND"), ("id", None), ("zh-Hans", "zh-CN"), ("zh-HK", "zh-TW"), ("zh", None)],
+)
+def test_a_language_finds_only_the_one_label_that_is_its_own(neurons_path, asked, found):
+    artefact = Artefact.load(neurons_path, "ap_neuron")
+    record = artefact.record.model_copy(update={"languages": ("IND", "zh-CN", "zh-TW")})
+    artefact = Artefact(artefact.path, record, artefact.arrays)
+    if found:
+        assert artefact.check_language(asked) == found
+    else:
+        with pytest.raises(UserError, match=f"but not {asked}"):
+            artefact.check_language(asked)

@@ -237,6 +237,9 @@ def test_a_rolling_likelihood_is_all_reply_in_every_window():
     assert rolling(skip_first=True) != pytest.approx(rolling())
     with pytest.raises(UserError, match="nothing to act on"):
         rolling(positions="prompt")
+    lm = ext(model_of("dense"), declaring(AddUnits(STREAM, 1.0, positions="prompt")))
+    with pytest.raises(UserError, match="nothing to act on"):
+        lm.loglikelihood([request("loglikelihood", "", "A whole sentence.")])
     lm = ext(model_of("dense"), declaring(ConstrainRegex("a")))
     with pytest.raises(UserError, match="nothing to act on in this call"):
         lm.loglikelihood([request("loglikelihood", "a", "b", task=None)])

@@ -166,6 +166,14 @@ def test_a_suite_runs_each_point_and_keeps_them_when_the_grid_grows(server, caps
     assert [body["messages"][0]["content"] for body in server.bodies] == ["A", "B", "C"]
 
 
+def test_a_models_own_option_may_not_undo_a_grid(server, capsys):
+    model = parse_arguments(hosted(server)) | {"system_prompt.text": "A"}
+    stack = {"modifiers": "system_prompt", "system_prompt.text": ["A", "B"]}
+    suite = {"models": [model], "modifiers": [stack], "tasks": "lang_confusion_ja"}
+    Path("s.yaml").write_text(yaml.safe_dump(suite))
+    assert "would not run as it is named" in command(capsys, "run s.yaml")
+
+
 def test_try_shows_both_replies_as_text(server, capsys, caplog):
     server.reply = lambda body: JAPANESE if body["messages"][1:] else f"\x1b[2J[red]{ENGLISH}"
     arguments = f"{hosted(server)},modifiers=system_prompt,system_prompt.ask_language=true"

@@ -139,7 +139,10 @@ def change(before: Statistic, after: Statistic) -> Estimate:
     if None in (before.estimate.value, after.estimate.value):
         return Estimate()
     differences = (after.contributions - before.contributions).round(14)
-    found = Mean.of(differences.tolist(), bounds=(-inf, inf)).estimate
+    bounds = -inf, inf
+    if isinstance(before, Mean) and isinstance(after, Mean):
+        bounds = after.bounds[0] - before.bounds[1], after.bounds[1] - before.bounds[0]
+    found = Mean.of(differences.tolist(), bounds=bounds).estimate
     return Estimate(found.value, found.stderr, found.interval)
 
 

@@ -224,6 +224,9 @@ class ExtLM(LM):
         # Cache format 1 has these under the plain key, with markers lost or another's schema.
         if call.schema or (call.reads_reasoning and self.backend.name != "openai"):
             parts.append("whole")
+        # Under the plain key, a continuation may have been scored at another's positions.
+        if kind == "loglikelihood" and self.backend.name in ("hf", "vllm"):
+            parts.append("own positions")
         return str(hash_args(kind, parts))
 
     def _is_unique(self, kind: str, call: Call) -> bool:

@@ -125,8 +125,6 @@ def acts_on(edit: Edit, instance: Instance) -> bool:
         return instance.request_type == GENERATE and bool(edit.schema or _schema(instance))
     if isinstance(edit, ConstrainRegex):
         return bool(instance.request_type == GENERATE)
-    if isinstance(edit, RewriteRequest):
+    if isinstance(edit, RewriteRequest) or getattr(edit, "positions", None) == "prompt":
         return instance.request_type != "loglikelihood_rolling" and bool(instance.args[0])
-    if getattr(edit, "positions", None) == "prompt":
-        return bool(instance.request_type != "loglikelihood_rolling")
     return True

@@ -15,7 +15,7 @@ from safetensors.numpy import save
 from harness_ext.errors import UserError
 from harness_ext.io.files import replacing
 from harness_ext.modifiers.sites import ModelInfo, Site
-from harness_ext.text.languages import language_code
+from harness_ext.text.languages import language_code, written_language
 
 FORMAT = 1
 _METADATA_KEY = "harness_ext"
@@ -91,10 +91,13 @@ class Artefact:
         """Return the fitted language that serves a code or tag, as `zh` does `zh-TW`."""
         if language in self.record.languages:  # A label need not be a language.
             return language
-        fitted = {language_code(own): own for own in self.record.languages}
-        if language_code(language) not in fitted:
+        # A label such as IND is a country, though it reads as a language's code too.
+        labels = [own for own in self.record.languages if not own.isupper()]
+        fitting = [own for own in labels if written_language(own) == written_language(language)]
+        fitting = fitting or [o for o in labels if language_code(o) == language_code(language)]
+        if len(fitting) != 1:
             raise UserError(
                 f"{self.path} has {', '.join(self.record.languages)} but not {language}. "
                 f"Fit it with that language, or set {owner or self.record.plugin}.language."
             )
-        return fitted[language_code(language)]
+        return fitting[0]

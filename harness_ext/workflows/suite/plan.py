@@ -281,6 +281,12 @@ def _modifiers(model: Model, stack: dict[str, Any]) -> list[Modifier]:
         raise UserError(
             f"An entry of `modifiers` has `{min(unknown)}`. Write an option as NAME.option."
         )
+    for key in own.keys() & stack.keys():
+        if own[key] != stack[key] and f"{key.partition('.')[2]}=" in str(stack.get("name")):
+            raise UserError(
+                f"{model.name} sets {key}, so the row `{stack['name']}` would not run as it is "
+                "named. Set that option in one place."
+            )
     modifiers, _ = split_arguments(stack | own | {"modifiers": stack_names(stack)})
     supported = SUPPORTED[backend_for(model_class_of(model.base)).name]
     for modifier in modifiers:

@@ -77,7 +77,7 @@ class Panel:
         # A statistic such as nt_ratio.SETTING or skill_METHOD is a part of a metric.
         kin = [metric for metric in self.metrics if name.startswith(metric.name)]
         higher = max(kin, key=lambda metric: len(metric.name)).higher_is_better if kin else True
-        changes = bounded_change(before, after), _relative_change(before, after)
+        changes = change(before, after), _relative_change(before, after)
         return Effect(self.task, name, higher, before.estimate, after.estimate, *changes)
 
 
@@ -118,15 +118,6 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
     reaches = np.array([e.interval for e in estimates]) - values[:, None]
     below, above = map(float, np.linalg.norm(reaches, axis=0) / len(values))
     return Estimate(mean, float(np.linalg.norm(errors)) / len(values), (mean - below, mean + above))
-
-
-def bounded_change(before: Statistic, after: Statistic) -> Estimate:
-    """Estimate the paired change, with no more in its interval than the metric's bounds allow."""
-    found = change(before, after)
-    if not (found.interval and isinstance(before, Mean) and isinstance(after, Mean)):
-        return found
-    least, most = after.bounds[0] - before.bounds[1], after.bounds[1] - before.bounds[0]
-    return replace(found, interval=(max(found.interval[0], least), min(found.interval[1], most)))
 
 
 def _replies(benchmark: Benchmark, changes: Sequence[Change], part: Part) -> Pairs:

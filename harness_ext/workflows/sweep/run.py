@@ -7,12 +7,12 @@ from typing import Any
 
 from harness_ext.core.registry import installed_tasks
 from harness_ext.core.report import INLINE
-from harness_ext.core.statistics import Estimate, Mean
+from harness_ext.core.statistics import Estimate, Mean, change
 from harness_ext.errors import UserError
 from harness_ext.workflows.suite.plan import Cell
 from harness_ext.workflows.suite.runner import run_cells
 from harness_ext.workflows.sweep.choice import Figures, Limits, choose, objection, why_none
-from harness_ext.workflows.sweep.effects import Panel, Part, average, bounded_change, read_panels
+from harness_ext.workflows.sweep.effects import Panel, Part, average, read_panels
 from harness_ext.workflows.sweep.metrics import check_declared, check_names
 from harness_ext.workflows.sweep.plan import Setting, SweepPlan
 from harness_ext.workflows.sweep.probes import Probes
@@ -163,7 +163,7 @@ class _Reading:
         faults = [(e.after, e.change) for e in metrics if e.metric == _DEGENERATE]
         if probe.degenerate and (unmodified := self.probes[self.baseline].degenerate):
             before, after = Mean.of(unmodified), Mean.of(probe.degenerate)
-            faults = [(after.estimate, bounded_change(before, after))]
+            faults = [(after.estimate, change(before, after))]
         return Figures(
             average([p.named(part, self.metric)[0].gain for p in self.targets] or nothing),
             probe.drift,
