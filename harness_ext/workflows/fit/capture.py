@@ -39,15 +39,15 @@ class Activations:
     means: DiskMatrix
     positive_share: Floats | None = None
     """If asked for: by language and unit, the share of tokens on which the unit is above 0."""
-    order: Indices
-    """For each row of `means`, its text's place in the corpus."""
+    order: Indices | None = None
+    """For each row of `means`, its text's place in the corpus. By default, rows are in order."""
 
     def at(self, site: Site) -> dict[str, Matrix]:
         """Return, for each label, its texts by the site's units, with the texts in their order."""
         if site not in self.widths:
             raise UserError(f"{site} was not recorded. Name it in `run.activations`.")
         first = sum(self.widths[earlier] for earlier in takewhile(site.__ne__, self.widths))
-        rows = np.argsort(self.order)
+        rows = slice(None) if self.order is None else np.argsort(self.order)
         means = self.means.take(np.arange(first, first + self.widths[site]))[rows]
         return {name: means[self.labels[rows] == n] for n, name in enumerate(self.languages)}
 
