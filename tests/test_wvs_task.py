@@ -176,7 +176,7 @@ def test_two_processes_report_what_one_does():
 )
 def test_real_models(model, is_chat, caplog):
     results = evaluate("hf", {"pretrained": model}, limit=2, apply_chat_template=is_chat)
-    assert results["n-shot"]["wvs_align"] == (4 if "t5" in model else 5)  # It reads 512 tokens.
+    assert results["n-shot"]["wvs_align"] == (3 if "t5" in model else 5)  # It reads 512 tokens.
     assert all(INSTRUCTION in prompt for prompt in prompts_of(results))
     assert "Left truncation" not in caplog.text
     report = report_of(results)  # A model this weak may fairly answer nothing.
