@@ -1,6 +1,6 @@
 """Steering with a difference of mean residual streams between languages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,8 +26,6 @@ from harness_ext import (
 
 if TYPE_CHECKING:
     from harness_ext import FitRun
-
-_Scorer = Callable[[Sequence[AddUnits]], float]
 
 _DEPTHS = (0.25, 0.5, 0.75, 0.9)
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0, 2.0)
@@ -100,6 +98,8 @@ class VectorFitter(Fitter):
     """How long the replies to those prompts are."""
     drift_weight: NonNegativeFloat = 1.0
     """How much of a trial's score, which is at most 1, a nat per token of drift costs."""
+    max_drift: NonNegativeFloat = 0.05  # About 2% of a usual loss, in nats per token.
+    """The most drift at all layers, for a model that already writes the language when asked."""
 
     def fit(self, run: "FitRun") -> dict[str, NDArray[Any]]:
         for layer in range(max(run.model.layers, 1)):  # Some models loop, or keep several streams.
@@ -110,10 +110,10 @@ class VectorFitter(Fitter):
                 raise UserError(f"{language} has only {len(texts)} texts. Lower held_out.")
         arrays: dict[str, NDArray[Any]] = {}
         for language, vectors in tqdm(self._vectors(run).items(), "Choosing layer and strength"):
-            score_of = self._scorer(run, language)
-            trials = _single_layer_trials(score_of, vectors)
+            judge = _Judge(self, run, language)
+            trials = _single_layer_trials(judge, vectors)
             layer, strength = _best(trials)
-            all_layers = _all_layers_trials(score_of, vectors)
+            all_layers = _all_layers_trials(judge, vectors, self.max_drift)
             arrays |= {
                 f"{language}/vectors": vectors,
                 f"{language}/layer": np.array([layer]),
@@ -141,32 +141,46 @@ class VectorFitter(Fitter):
             vectors[language] = (mean - np.mean(away_from, axis=0)).astype(np.float32)
         return vectors
 
-    def _scorer(self, run: "FitRun", language: str) -> _Scorer:
-        """Return a function that scores edits by the replies to held-out prompts, less drift."""
+
+class _Judge:
+    """Scores edits by the replies to held-out prompts, less their drift."""
+
+    def __init__(self, fitter: VectorFitter, run: "FitRun", language: str) -> None:
+        self._fitter, self._run, self._language = fitter, run, language
         # A capable model obeys an instruction with any edit or none, so these give it none.
-        texts = run.corpus.texts[language][-self.held_out :]
-        prompts = [
-            *_QUESTIONS[: self.held_out],
+        texts = run.corpus.texts[language][-fitter.held_out :]
+        self._prompts = [
+            *_QUESTIONS[: fitter.held_out],
             *(f"{text[:200]}\n\nComment on this text." for text in texts),
         ]
-        asking = [f"{q} Use {language_name(language)} for your answer." for q in _QUESTIONS]
-        drift_of = run.drift_meter(asking[:_DRIFT_PROMPTS], min(self.new_tokens, _DRIFT_TOKENS))
+        name = language_name(language)
+        self._asking = [f"{q} Use {name} for your answer." for q in _QUESTIONS[:_DRIFT_PROMPTS]]
+        self._drift_tokens = min(fitter.new_tokens, _DRIFT_TOKENS)
+        self._drift_of = run.drift_meter(self._asking, self._drift_tokens)
 
-        def score_of(edits: Sequence[AddUnits]) -> float:
-            drift = self.drift_weight and self.drift_weight * (drift_of(edits).value or 0)
-            return reply_score(run.generate(prompts, edits, self.new_tokens), language) - drift
+    def obeys_unmodified(self) -> bool:
+        """Return whether most replies to a request for the language are in it, with no edit."""
+        replies = self._run.generate(self._asking, [], self._drift_tokens)
+        return reply_score(replies, self._language) > 0.5
 
-        return score_of
+    def drift(self, edits: Sequence[AddUnits]) -> float:
+        return self._drift_of(edits).value or 0
+
+    def score(self, edits: Sequence[AddUnits], drift: float) -> float:
+        replies = self._run.generate(self._prompts, edits, self._fitter.new_tokens)
+        weight = self._fitter.drift_weight
+        return reply_score(replies, self._language) - (weight and weight * drift)
 
 
 def _single_layer_trials(
-    score_of: _Scorer, vectors: NDArray[np.float32]
+    judge: _Judge, vectors: NDArray[np.float32]
 ) -> dict[tuple[int, float], float]:
     """Return the score of each layer and strength tried: layers first, then strengths."""
 
     @cache
     def trial(layer: int, strength: float) -> float:
-        return score_of([AddUnits(Site.residual(layer), strength * vectors[layer])])
+        edits = [AddUnits(Site.residual(layer), strength * vectors[layer])]
+        return judge.score(edits, judge.drift(edits))
 
     layers = sorted({int(depth * len(vectors)) for depth in _DEPTHS})
     trials = {(layer, _SEARCH_STRENGTH): trial(layer, _SEARCH_STRENGTH) for layer in layers}
@@ -174,10 +188,20 @@ def _single_layer_trials(
     return trials | {(layer, strength): trial(layer, strength) for strength in _STRENGTHS}
 
 
-def _all_layers_trials(score_of: _Scorer, vectors: NDArray[np.float32]) -> dict[float, float]:
-    """Return the score of each strength tried at all layers, the weakest first, to win ties."""
-    strengths = [factor * _all_layers_scale(vectors) for factor in _ALL_LAYERS_FACTORS]
-    return {strength: score_of(_at_all_layers(vectors, strength)) for strength in strengths}
+def _all_layers_trials(
+    judge: _Judge, vectors: NDArray[np.float32], max_drift: float
+) -> dict[float, float]:
+    """Return the score of each strength tried at all layers, the weakest first, to win ties.
+
+    If the model does not obey, drift from its replies is what the edit is for, and has no limit.
+    """
+    is_limited, trials = judge.obeys_unmodified(), dict[float, float]()
+    for factor in _ALL_LAYERS_FACTORS:
+        edits = _at_all_layers(vectors, strength := factor * _all_layers_scale(vectors))
+        if (drift := judge.drift(edits)) > max_drift and is_limited and trials:
+            break
+        trials[strength] = judge.score(edits, drift)
+    return trials
 
 
 def reply_score(replies: Sequence[str], language: str) -> float:

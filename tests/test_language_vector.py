@@ -8,6 +8,7 @@ import torch
 from support.harness import ext
 
 from harness_ext import FitRun, UserError, fit, load_corpus, load_modifier, modify
+from harness_ext.core.statistics import Estimate
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 
 RUSSIAN = "Сегодня очень хорошая погода, и мы гуляли в парке."
@@ -83,6 +84,8 @@ def test_the_fit_prefers_sound_text_to_on_target_loops(corpus_path, tmp_path, mo
     scale = np.median(np.linalg.norm(vectors, axis=1)) / len(vectors)
 
     def replies(run, prompts, edits, new_tokens):
+        if not edits:
+            return ["The model does not obey when it is asked."] * 4
         layer = int(edits[0].site.name[-1])
         strength = edits[0].values[0] / vectors[layer][0]
         if edits[0].keep_norm:
@@ -103,6 +106,8 @@ def test_the_fit_gives_up_a_small_gain_for_less_drift(corpus_path, tmp_path, mon
     vectors = fitted(tiny_model(), corpus_path, tmp_path).arrays["ru/vectors"]
 
     def replies(run, prompts, edits, new_tokens):
+        if not edits:
+            return [RUSSIAN]
         size = np.linalg.norm(edits[0].values) / np.linalg.norm(
             vectors[int(edits[0].site.name[-1])]
         )
@@ -112,3 +117,25 @@ def test_the_fit_gives_up_a_small_gain_for_less_drift(corpus_path, tmp_path, mon
     blind = fitted(tiny_model(), corpus_path, tmp_path, drift_weight=0).arrays
     weighed = fitted(tiny_model(), corpus_path, tmp_path).arrays
     assert (blind["ru/strength"], weighed["ru/strength"]) == (2, 0.25)
+
+
+@pytest.mark.parametrize(("obeys", "factor"), [(True, 1), (False, 2)])
+def test_drift_at_all_layers_is_limited_if_the_model_obeys(
+    corpus_path, tmp_path, monkeypatch, obeys, factor
+):
+    vectors = fitted(tiny_model(), corpus_path, tmp_path).arrays["ru/vectors"]
+    scale, english = np.median(np.linalg.norm(vectors, axis=1)) / len(vectors), "Still in English."
+
+    def size(edits):
+        return np.linalg.norm(edits[0].values) / scale
+
+    def replies(run, prompts, edits, new_tokens):
+        turned = min(round(4 * size(edits)), 8) if edits else 8 * obeys
+        return [RUSSIAN] * turned + [english] * (8 - turned)
+
+    monkeypatch.setattr(FitRun, "generate", replies)
+    monkeypatch.setattr(
+        FitRun, "drift_meter", lambda *_: lambda edits: Estimate(0.04 * size(edits) ** 2)
+    )
+    arrays = fitted(tiny_model(), corpus_path, tmp_path).arrays
+    assert arrays["ru/all_layers_strength"] == pytest.approx(factor * scale)
