@@ -9,7 +9,7 @@ TORCH ?= torch==2.13.0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 DEMO_RESULTS := results/demo
 
-.PHONY: tasks install demo test test-families test-vllm lint bench
+.PHONY: tasks install demo test test-families test-vllm lint bench bench-gpu
 
 install: $(INSTALLED)
 
@@ -55,6 +55,9 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/generation.py --task lang_confusion --limit 12 --batch_sizes 48 96
 	$(BIN)/python benchmarks/generation.py --task wvs_steer --metadata country=CHL --limit 48 --batch_sizes 16
 	$(BIN)/python benchmarks/generation.py --task cci_generality --metadata cultures=plus_neighbor --limit 32 --batch_sizes 48
+	$(BIN)/python benchmarks/generation.py --task five_shot_letters --batch_sizes 1 4 16
+	$(BIN)/python benchmarks/generation.py --task five_shot_texts --batch_sizes 1 4 16
+	$(BIN)/python benchmarks/operations.py
 	$(BIN)/python benchmarks/hosted.py
 	$(BIN)/python benchmarks/wvs_import.py
 	$(BIN)/python benchmarks/leaderboard.py
@@ -62,6 +65,9 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/neurons.py
 	$(BIN)/python benchmarks/edits.py
 	$(BIN)/python benchmarks/sweep.py
+
+bench-gpu: $(INSTALLED)
+	HF_HUB_OFFLINE=1 $(BIN)/python benchmarks/gpu.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

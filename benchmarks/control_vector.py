@@ -7,17 +7,12 @@ layout; the weights are written again in float32, so that rounding hides no diff
 """
 
 import argparse
-import json
-import socket
-import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.error import URLError
-from urllib.request import ProxyHandler, build_opener
 
 import gguf
+import llama_server
 import numpy as np
 import torch
 from measure import show
@@ -30,7 +25,6 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = ["The capital of France is", "My favourite food is", "Once upon a time, there"]
 TOP = 50
 STRENGTHS = {1: 0.3, 15: 1.0, 29: 4.0}  # By layer, as the stream grows with depth.
-_open = build_opener(ProxyHandler({})).open
 
 
 def write_in_float32(template, model, path):
@@ -54,24 +48,9 @@ def write_in_float32(template, model, path):
 
 @contextmanager
 def serving(program, *flags):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     exact = "--cache-type-k f32 --cache-type-v f32 --flash-attn off --ctx-size 256 --threads 1"
-    command = [program, *flags, *exact.split(), "--host", "127.0.0.1", "--port", port]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(list(map(str, command)), **quiet) as server:
-        try:
-            while server.poll() is None:
-                try:
-                    _open(f"http://127.0.0.1:{port}/health").close()
-                    break
-                except URLError:
-                    time.sleep(0.2)
-            else:
-                raise SystemExit(f"{program} did not start with {flags}.")
-            yield f"http://127.0.0.1:{port}/completion"
-        finally:
-            server.terminate()
+    with llama_server.serving(program, *flags, *exact.split()) as (url, _):
+        yield url
 
 
 def in_llama_cpp(url, prompts):
@@ -79,8 +58,8 @@ def in_llama_cpp(url, prompts):
     tops = []
     for prompt in prompts:
         body = {"prompt": prompt, "n_predict": 1, "n_probs": TOP, "temperature": 0}
-        with _open(url, json.dumps(body | {"cache_prompt": False}).encode()) as response:
-            tops.append(json.load(response)["completion_probabilities"][0]["top_logprobs"])
+        reply = llama_server.post(url, body | {"cache_prompt": False})
+        tops.append(reply["completion_probabilities"][0]["top_logprobs"])
     return (np.array([[entry[key] for entry in top] for top in tops]) for key in ("id", "logprob"))
 
 

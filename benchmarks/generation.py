@@ -1,76 +1,42 @@
-"""`--model ext` beside `--model hf`: speed, peak memory, and whether the replies agree."""
+"""`--model ext` beside `--model hf` and llama.cpp: speed, memory, and whether results agree."""
 
 import argparse
-import random
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
+from jobs import CUDA, MADE_UP, SMALL, Job, load
+from llama_server import completions
 from lm_eval import evaluate
-from lm_eval.api.instance import Instance
-from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
 from lm_eval.utils import simple_parse_args_string
-from measure import isolated, peak_gigabytes, show, timed
-from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
+from measure import isolated, peak_gigabytes, show, timed, timing_matrix_products
 
 from harness_ext import ExtLM, load_modifier, modify
-from harness_ext.benchmarks.wvs.questionnaire import load_questionnaire
 from harness_ext.text.pairs import opens_with_answer
-
-SMALL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-RANDOM_8B = "random-llama-3-8b"
-CUDA = torch.cuda.is_available()
-
-
-@dataclass(frozen=True)
-class Job:
-    model: str
-    dtype: str
-    task: str
-    metadata: dict[str, str]
-    limit: int | None
-    neurons: str | None
-    copies: int = 1
 
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
     gigabytes: float
-    replies: list[str]
-
-
-def load(job: Job, batch_size: int) -> Any:
-    device = "cuda" if CUDA else "cpu"
-    if job.model != RANDOM_8B:
-        return HFLM(job.model, dtype=job.dtype, device=device, batch_size=batch_size)
-    config = LlamaConfig(
-        vocab_size=128_256,
-        intermediate_size=14_336,
-        num_key_value_heads=8,
-        max_position_embeddings=8192,
-    )
-    torch.manual_seed(0)
-    with torch.device(device):
-        model = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, job.dtype))
-    return HFLM(model, tokenizer=AutoTokenizer.from_pretrained(SMALL), batch_size=batch_size)
-
-
-def unshared_requests(count: int) -> list[Instance]:
-    """Prompts of 20 to 250 shuffled words, which differ from their first token."""
-    words = " ".join(question.question for question in load_questionnaire().values()).split()
-    rng, settings = random.Random(0), {"until": ["\n\n"], "max_gen_toks": 32}
-    prompts = [" ".join(rng.sample(words, rng.randint(20, 250))) for _ in range(count)]
-    return [Instance("generate_until", {}, (prompt, settings), 0) for prompt in prompts]
+    results: list[Any]
+    asked: list[Any]
+    """The arguments of each request."""
+    in_products: float | None = None
+    """The share of the time in the linear layers' matrix products, on a CPU."""
 
 
 def run(job: Job, batch_size: int | None) -> Run:
-    """The stock model at `batch_size`, or `ext` with no batch size given."""
-    lm = load(job, batch_size or 1)
+    """Run the stock model at `batch_size`, or `ext` with no batch size given."""
+    return run_loaded(job, load(job), batch_size)
+
+
+def run_loaded(job: Job, lm: Any, batch_size: int | None) -> Run:
+    lm.batch_size_per_gpu, lm.max_batch_size = batch_size or 1, None
     modifiers = [load_modifier("ap_neuron", file=job.neurons, language="es")] if job.neurons else []
     if batch_size is None:
-        lm.max_batch_size = None
         return measure(job, ExtLM(lm, modifiers))
     if not modifiers:
         return measure(job, lm)
@@ -79,24 +45,32 @@ def run(job: Job, batch_size: int | None) -> Run:
 
 
 def measure(job: Job, lm: Any) -> Run:
-    if job.task == "unshared":
-        requests = unshared_requests(job.limit or 64)
-        seconds, replies = timed(lambda: lm.generate_until(requests))
-        return Run(seconds, peak_gigabytes(), replies)
-    tasks = TaskManager(include_defaults=False, metadata=job.metadata).load(job.task)
-    if job.copies > 1:
-        task = tasks["tasks"][job.task]
-        task.build_all_requests(limit=job.limit)
-        requests = [
-            replace(request, arguments=(f"{request.args[0]}{' ' * copy}", request.args[1]))
-            for copy in range(job.copies)
-            for request in task.instances
-        ]
-        seconds, replies = timed(lambda: lm.generate_until(requests))
-        return Run(seconds, peak_gigabytes(), replies)
-    seconds, results = timed(lambda: evaluate(lm, tasks, job.limit, apply_chat_template=True))
-    samples = [sample for task in results["samples"].values() for sample in task]
-    return Run(seconds, peak_gigabytes(), [ask[0] for sample in samples for ask in sample["resps"]])
+    if job.task in MADE_UP:
+        requests = MADE_UP[job.task](job.limit or 64)
+    else:
+        tasks = TaskManager(include_defaults=False, metadata=job.metadata).load(job.task)
+        requests = copied(tasks["tasks"][job.task], job) if job.copies > 1 else []
+
+    def answer() -> tuple[list[Any], list[Any]]:
+        if requests:
+            return getattr(lm, requests[0].request_type)(requests), [r.args for r in requests]
+        by_task = evaluate(lm, tasks, job.limit, apply_chat_template=True)["samples"]
+        samples = [sample for task in by_task.values() for sample in task]
+        replies = [ask[0] for sample in samples for ask in sample["resps"]]
+        return replies, [args for sample in samples for args in sample["arguments"]]
+
+    with timing_matrix_products() as products:
+        seconds, (results, asked) = timed(answer)
+    return Run(seconds, peak_gigabytes(), results, asked, None if CUDA else sum(products) / seconds)
+
+
+def copied(task: Any, job: Job) -> list[Any]:
+    task.build_all_requests(limit=job.limit)
+    return [
+        replace(request, arguments=(f"{request.args[0]}{' ' * copy}", request.args[1]))
+        for copy in range(job.copies)
+        for request in task.instances
+    ]
 
 
 def best_batch_size(job: Job, sizes: list[int]) -> int:
@@ -114,44 +88,59 @@ def best_batch_size(job: Job, sizes: list[int]) -> int:
     return min(seconds, key=seconds.__getitem__)
 
 
-def agree(stock: str, ours: str) -> bool:
-    """`ext` stops at the end of a complete answer, where the stock model may go on."""
-    return stock == ours or (stock.startswith(ours) and opens_with_answer(ours))
+def agreement(theirs: Run, ours: Run) -> str:
+    if isinstance(ours.results[0], str):
+        # `ext` stops at the end of a complete answer, where another may go on.
+        same = sum(
+            other == own or (other.startswith(own) and opens_with_answer(own))
+            for other, own in zip(theirs.results, ours.results, strict=True)
+        )
+        return f"{same} replies"
+    first, second = (np.array([score for score, _ in r.results]) for r in (theirs, ours))
+    return f"within {np.abs(first - second).max():.2g}"
+
+
+def row(name: str, found: Run, ours: Run | None = None) -> dict[str, Any]:
+    figures = {
+        "model": name,
+        "requests": len(found.results),
+        "seconds": found.seconds,
+        "peak GB": found.gigabytes,
+        "in matrix products": found.in_products,
+    }
+    if ours:
+        figures |= {"ext's speed": found.seconds / ours.seconds, "same": agreement(found, ours)}
+    return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=RANDOM_8B if CUDA else SMALL)
+    parser.add_argument("--model", default="random-8b" if CUDA else SMALL)
     parser.add_argument("--dtype", default="bfloat16")
-    parser.add_argument("--task", default="wvs_align", help="one of our tasks, or `unshared`")
+    parser.add_argument("--task", default="wvs_align", help=f"ours, or {', '.join(MADE_UP)}")
     parser.add_argument("--metadata", type=simple_parse_args_string, default={})
     parser.add_argument("--limit", type=int)
     parser.add_argument("--neurons", help="an ap_neuron artefact, to force its Spanish neurons")
     sizes = [16, 32, 72, 144] if CUDA else [4, 8, 16, 32]
-    parser.add_argument("--batch_sizes", type=int, nargs="+", default=sizes)
+    parser.add_argument("--batch_sizes", type=int, nargs="*", default=sizes, help="hf's, to try")
+    parser.add_argument("--llama_cpp", nargs=2, metavar=("SERVER", "GGUF"), help="a further peer")
+    parser.add_argument("--slots", type=int, default=16, help="llama.cpp's parallel requests")
     parser.add_argument(
         "--growth", action="store_true", help="only ext, at 2x and 20x the requests"
     )
     options = vars(parser.parse_args())
-    sizes, growth = options.pop("batch_sizes"), options.pop("growth")
+    sizes, growth, peer, slots = map(options.pop, ["batch_sizes", "growth", "llama_cpp", "slots"])
     job = Job(**options)
     if growth:
         runs = [isolated(run, replace(job, copies=copies), None) for copies in (2, 20)]
-        names = ["ext", "ext"]
-    else:
+        return show(str(job), [row("ext", found) for found in runs])
+    rows = [row("ext", ours := isolated(run, job, None))]
+    if sizes:
         size = best_batch_size(job, sizes)
-        runs = [isolated(run, job, size), isolated(run, job, None)]
-        names = [f"hf, batch {size}", "ext"]
-    rows = [
-        {"model": name, "requests": len(r.replies), "seconds": r.seconds, "peak GB": r.gigabytes}
-        for name, r in zip(names, runs, strict=True)
-    ]
-    show(str(job), rows)
-    first, second = runs
-    if not growth:
-        same = sum(map(agree, first.replies, second.replies))
-        print(f"\nSpeed: {first.seconds / second.seconds:.2f}x. Same replies: {same}.")
-    print(f"Memory: {second.gigabytes / first.gigabytes:.2f}x.", flush=True)
+        rows.append(row(f"hf, batch {size}", isolated(run, job, size), ours))
+    if peer:
+        rows.append(row("llama.cpp", Run(*completions(*peer, ours.asked, slots), ours.asked), ours))
+    return show(str(job), rows)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,11 @@ import multiprocessing
 import resource
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
+from unittest import mock
 
 from tabulate import tabulate
 
@@ -25,6 +27,23 @@ def timed(function: Callable[[], T]) -> tuple[float, T]:
     result = function()
     _wait_for_gpu()
     return time.perf_counter() - start, result
+
+
+@contextmanager
+def timing_matrix_products() -> Iterator[list[float]]:
+    """Collect the seconds of each linear layer's product. On a GPU that is only its launch."""
+    from torch.nn import functional
+
+    linear, seconds = functional.linear, []
+
+    def timing(*args: Any) -> Any:
+        start = time.perf_counter()
+        result = linear(*args)
+        seconds.append(time.perf_counter() - start)
+        return result
+
+    with mock.patch.object(functional, "linear", timing):
+        yield seconds
 
 
 def peak_gigabytes() -> float:

@@ -77,9 +77,12 @@ def whole_fit(model: str, corpus: Corpus, output: Path) -> dict[str, Any]:
 
 
 def forcing(model: str, artefact: Path, language: str) -> list[dict[str, Any]]:
-    """Many short runs in turn, since the difference is smaller than a machine's drift."""
-    lm = load_hf(f"pretrained={model}")
     modifier = load_modifier("ap_neuron", file=artefact, language=language)
+    return forcing_slowdowns(load_hf(f"pretrained={model}"), modifier, 25)
+
+
+def forcing_slowdowns(lm: Any, modifier: Any, runs: int) -> list[dict[str, Any]]:
+    """Many short runs in turn, since the difference is smaller than a machine's drift."""
     rows = []
     for batch in (1, 16, 64):
         ids = torch.arange(100, 100 + 4 * batch, device=lm.device).view(batch, 4)
@@ -89,7 +92,7 @@ def forcing(model: str, artefact: Path, language: str) -> list[dict[str, Any]]:
             with modify(lm.model, modifier) if modified else nullcontext():
                 return timed(lambda: lm.model.generate(ids, **settings))[0]
 
-        ratios = [seconds(True) / seconds(False) for _ in range(25)]
+        ratios = [seconds(True) / seconds(False) for _ in range(runs)]
         rows.append({"batch": batch, "slowdown, %": 100 * statistics.median(ratios) - 100})
     return rows
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from generation import SMALL, Job, load
+from jobs import SMALL, Job, load
 from lm_eval.tasks import TaskManager
 from measure import isolated, show, timed
 from transformers import ContinuousBatchingConfig, GenerationConfig
@@ -14,7 +14,7 @@ NEW_TOKENS = 32
 
 
 def run(method: str, model: str, count: int) -> float:
-    lm = load(Job(model, "bfloat16", "wvs_align", None, count, None), 8)
+    lm = load(Job(model), 8)
     task = TaskManager(include_defaults=False).load("wvs_align")["tasks"]["wvs_align"]
     task.set_config("generation_kwargs", {"max_gen_toks": NEW_TOKENS}, update=True)
     task.build_all_requests(

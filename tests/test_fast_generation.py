@@ -2,7 +2,6 @@
 
 import random
 from collections import Counter
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from lm_eval.models.huggingface import HFLM
-from support.harness import declaring, evaluate, ext, generations, replies_of, stock
+from support.harness import counting, declaring, evaluate, ext, generations, replies_of, stock
 from transformers import AutoModelForSeq2SeqLM, T5Config
 
 from harness_ext import (
@@ -23,10 +22,13 @@ from harness_ext import (
     load_modifier,
     modify,
 )
-from harness_ext.backends.hf import drafts, prefixes
-from harness_ext.backends.hf.attention import Cache, Feed, forward, packed_attention
-from harness_ext.backends.hf.packed import packed_bytes_per_token
+from harness_ext.backends.hf import attention, drafts, prefixes
+from harness_ext.backends.hf.attention import packed_attention
+from harness_ext.backends.hf.packing_trial import packed_bytes_per_token
+from harness_ext.backends.hf.slots import Cache, Feed, SlotStep
 from harness_ext.testing import tiny_model, tiny_tokenizer
+
+_MIXED = {"layer_types": ["sliding_attention", "full_attention"]}
 
 
 def prompts(count=10, seed=0):
@@ -39,15 +41,6 @@ def prompts(count=10, seed=0):
     stems = [text(700), text(90), ""]
     made = [stems[n % 3] + text(rng.randint(1, 40)) for n in range(count)]
     return [*made, made[0], stems[0], "a"]
-
-
-@contextmanager
-def counting(model):
-    """The number of tokens in each forward pass."""
-    passes = []
-    embeddings = model.get_input_embeddings()
-    with embeddings.register_forward_pre_hook(lambda _, ids: passes.append(ids[0].numel())):
-        yield passes
 
 
 def warm(lm):
@@ -67,10 +60,14 @@ def warm(lm):
         ("gpt2", {}, True),
         ("gpt_neox", {"num_key_value_heads": 4}, True),
         ("mixtral", {"num_local_experts": 3}, True),
-        ("mistral", {"sliding_window": 16}, False),
+        ("mistral", {"sliding_window": 16}, True),
+        ("mistral", {"sliding_window": 100}, True),
+        ("gemma3_text", {"sliding_window": 16, **_MIXED}, True),
+        ("cohere2", {"sliding_window": 712, **_MIXED}, True),
+        ("olmo3", {"sliding_window": 16, **_MIXED}, True),
         ("gemma2", {"sliding_window": 16}, False),
         ("gemma2", {"layer_types": ["full_attention"] * 2}, False),
-        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, False),
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, True),
         ("bloom", {}, False),
         ("mamba", {}, False),
     ],
@@ -85,6 +82,54 @@ def test_same_greedy_replies(family, config, packs):
     assert modified != expected
     assert ext(model, modifier, max_batch_size=4).generate_until(asked) == modified
     assert ext(model).generate_until(asked) == expected
+
+
+@pytest.mark.parametrize("window", [None, 16, 100])
+def test_same_replies_with_the_attention_that_a_gpu_uses(window, monkeypatch):
+    monkeypatch.setattr(attention, "_has_fused_kernel", lambda *_: False)
+    model, asked = tiny_model("mistral", sliding_window=window), generations(prompts(16))
+    assert ext(model).generate_until(asked) == stock(model).generate_until(asked)
+
+
+def test_a_window_that_only_the_mask_applies_takes_the_plain_path():
+    model = tiny_model("gemma3_text", sliding_window=16, **_MIXED)
+    model.model.layers[0].self_attn.sliding_window = None
+    assert not packed_bytes_per_token(model)
+
+
+def test_only_requests_past_the_rotary_limit_take_the_plain_path():
+    factors = {"short_factor": [1.0] * 4, "long_factor": [4.0] * 4}
+    rope = {"rope_type": "longrope", "rope_theta": 1e4, **factors}
+    model = tiny_model("phi3", original_max_position_embeddings=100, rope_parameters=rope)
+    lm, texts = warm(ext(model)), ["z" * 80 + "q", "z" * 80 + "j", "x" * 99]
+    with counting(model) as passes:
+        replies = lm.generate_until(generations(texts, max_gen_toks=4))
+    assert passes[:2] == [80, 2]
+    assert replies == stock(model).generate_until(generations(texts, max_gen_toks=4))
+
+
+def test_new_rows_add_no_operations_to_a_step():
+    model = tiny_model()
+
+    def operations(rows):
+        feeds = [Feed([5 + row] * (20 + row % 3), 0, is_new=True) for row in range(rows)]
+        with torch.no_grad(), packed_attention(model), torch.profiler.profile() as profile:
+            SlotStep(Cache(rows, 22), feeds).logits(model)
+        return sum(event.cpu_parent is None for event in profile.events())
+
+    assert operations(4) == operations(64)
+
+
+def test_a_guess_is_made_only_where_it_pays():
+    rng, guesser = random.Random(0), drafts.Drafts(step_cost=24)
+    for _ in range(300):  # A context's sequel comes again one time in four.
+        guesser.learn([rng.randrange(4) for _ in range(9)], 0)
+    reply = [[1, 2, 3]]
+    assert guesser.guess(reply, [9]) != [[]]
+    assert guesser.guess(reply * 64, [9] * 64) == [[]] * 64
+    for _ in range(20):
+        guesser.learn(list(range(10, 40)), 0)
+    assert guesser.guess([list(range(10, 20))] * 64, [3] * 64) == [[20, 21, 22]] * 64
 
 
 def test_encoder_decoder_takes_the_plain_path():
@@ -277,9 +322,10 @@ def test_attention_over_a_prefix_is_as_near_float32_as_the_stock_models(dtype):
     with torch.no_grad():
         theirs = model.to(dtype)(tokens).logits[0, 61:]
         with packed_attention(model):
-            forward(model, prefix := Cache(1, 60), [Feed(ids[:60], 0, is_new=True)])
-            forward(model, store := Cache(1, 30, prefix), [Feed(ids[60:61], 0, is_new=True)])
-            ours = forward(model, store, [Feed(ids[61:], 1, outputs=29)])
+            SlotStep(prefix := Cache(1, 60), [Feed(ids[:60], 0, is_new=True)]).logits(model)
+            store = Cache(1, 30, prefix)
+            SlotStep(store, [Feed(ids[60:61], 0, is_new=True)]).logits(model)
+            ours = SlotStep(store, [Feed(ids[61:], 1, outputs=29)]).logits(model)
         exact = model.float()(tokens).logits[0, 61:]
     assert (ours - exact).abs().mean() <= 1.05 * (theirs - exact).abs().mean()
 

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.harness import declaring, ext, generations, stock
+from support.harness import declaring, ext, generations, request, stock
 from transformers import AutoModelForCausalLM
 
 from harness_ext import (
@@ -17,6 +17,7 @@ from harness_ext import (
     modify,
 )
 from harness_ext.backends.hf.layout import find_layout
+from harness_ext.backends.hf.packing_trial import packed_bytes_per_token
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -61,6 +62,21 @@ def test_same_replies_under_a_device_map(tiny_path, second_device):
         asked
     )
     assert ext(model).generate_until(asked) == stock(model).generate_until(asked)
+
+
+@pytest.mark.parametrize("window", [None, 16])
+def test_same_replies_and_likelihoods_as_the_stock_model(window):
+    model = tiny_model("mistral", sliding_window=window).cuda()
+    asked = generations([*PROMPTS, *(prompt + "z" * 20 for prompt in PROMPTS * 2), "How far?"])
+    assert ext(model).generate_until(asked) == stock(model).generate_until(asked)
+    pairs = [request("loglikelihood", p, end) for p in PROMPTS for end in (" so", " much")]
+    ours, theirs = ([s for s, _ in lm.loglikelihood(pairs)] for lm in (ext(model), stock(model)))
+    assert ours == pytest.approx(theirs, abs=1e-2)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_keeps_the_fast_path(dtype):
+    assert packed_bytes_per_token(tiny_model(initializer_range=0.1).to("cuda", dtype))
 
 
 def test_answer_format():

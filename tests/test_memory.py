@@ -8,7 +8,7 @@ from support.harness import ext, generations, request, stock
 from harness_ext import ExtLM, UserError, fit, load_corpus
 from harness_ext.backends.hf import batching
 from harness_ext.backends.hf.memory import peak_bytes
-from harness_ext.backends.hf.packed import packed_bytes_per_token
+from harness_ext.backends.hf.packing_trial import packed_bytes_per_token
 from harness_ext.testing import tiny_model, tiny_tokenizer
 
 PROMPTS = [f"{letter * (20 + n)}?" for n, letter in enumerate("zqjkxzqjkxzq")]

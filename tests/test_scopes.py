@@ -164,12 +164,11 @@ def test_a_stack_at_every_kind_of_site_keeps_its_order(kind):
 @pytest.mark.parametrize("positions", ["prompt", "reply"])
 def test_shared_prefixes_guesses_and_forced_tokens_keep_their_roles(positions):
     model, edits = model_of("dense"), [AddUnits(STREAM, VECTOR, positions=positions)]
-    with mock.patch.object(packed, "forward", wraps=packed.forward) as forward:
+    with mock.patch.object(packed, "SlotStep", wraps=packed.SlotStep) as step:
         lm = ext(model, declaring(*edits), max_batch_size=4)
         assert lm.backend._packed_bytes
-        forward.reset_mock()
         assert_fast_path_is_naive(lm, model, edits, PROMPTS * 3, 12)
-    steps = [call.args[1:] for call in forward.call_args_list]
+    steps = [call.args for call in step.call_args_list]
     assert any(store.prefix for store, _ in steps)
     assert any(feed.donor is not None for _, feeds in steps for feed in feeds)
     assert any(feed.outputs > 1 for _, feeds in steps for feed in feeds)

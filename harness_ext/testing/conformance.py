@@ -8,12 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from harness_ext.backends.hf.attention import Cache, Feed, forward, packed_attention
+from harness_ext.backends.hf.attention import packed_attention
 from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.hf.edits import applying
 from harness_ext.backends.hf.layout import Layout, find_layout
-from harness_ext.backends.hf.packed import packed_bytes_per_token
+from harness_ext.backends.hf.packing_trial import packed_bytes_per_token
 from harness_ext.backends.hf.passes import Span, feeding
+from harness_ext.backends.hf.slots import Cache, Feed, SlotStep
 from harness_ext.backends.hf.trace import logits_of
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.modifiers.contract import Modifier
@@ -126,7 +127,8 @@ def _check_effect(layout: Layout, edits: Sequence[Edit], prompts: Sequence[list[
             spans = [Span(prompt, (), 0, len(prompt)) for prompt in prompts]
             with packed_attention(model), feeding(spans):
                 feeds = [Feed(prompt, 0, is_new=True) for prompt in prompts]
-                packed = forward(model, Cache(len(prompts), max(map(len, prompts))), feeds)
+                store = Cache(len(prompts), max(map(len, prompts)))
+                packed = SlotStep(store, feeds).logits(model)
             _require(_same(packed, expected[:, 0]), "The edit is not the same at every position.")
 
 

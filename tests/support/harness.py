@@ -1,5 +1,6 @@
 """Running lm-eval in tests."""
 
+from contextlib import contextmanager
 from unittest import mock
 
 from lm_eval import simple_evaluate
@@ -73,3 +74,12 @@ def declaring(*declared, name="declared"):
 
     Declared.name = name
     return Declared()
+
+
+@contextmanager
+def counting(model):
+    """The number of tokens in each forward pass."""
+    passes = []
+    embeddings = model.get_input_embeddings()
+    with embeddings.register_forward_pre_hook(lambda _, ids: passes.append(ids[0].numel())):
+        yield passes

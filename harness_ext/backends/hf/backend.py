@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 from lm_eval.models.utils import normalize_gen_kwargs
 from tqdm import tqdm
@@ -19,14 +20,17 @@ from harness_ext.backends.hf.constraints import Grammars
 from harness_ext.backends.hf.decoding import Decoding
 from harness_ext.backends.hf.edits import applying
 from harness_ext.backends.hf.layout import Layout, find_layout, unwrap
+from harness_ext.backends.hf.likelihoods import Continuation, likelihoods
 from harness_ext.backends.hf.loading import load
 from harness_ext.backends.hf.memory import Bytes, limit_cpu_kernel_caches
-from harness_ext.backends.hf.packed import generate_packed, packed_bytes_per_token
+from harness_ext.backends.hf.packed import generate_packed
+from harness_ext.backends.hf.packing_trial import packed_bytes_per_token
 from harness_ext.backends.hf.padded import generate_padded
 from harness_ext.backends.hf.passes import Span, feeding
 from harness_ext.backends.hf.rows import DecodingRow
 from harness_ext.backends.markers import markers_of
 from harness_ext.backends.patching import patched
+from harness_ext.backends.selection import defined_in
 from harness_ext.backends.support import IN_MODEL
 from harness_ext.backends.weights import tokenizer_digest, weights_digest
 from harness_ext.errors import UserError, brief
@@ -133,6 +137,8 @@ class HFBackend(GenericBackend):
             yield check_fired
 
     def run(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
+        if kind == "loglikelihood" and self._scores_packed:
+            calls = self._score_packed(calls, finish)
         ours: list[Call] = []
         others: list[Call] = []
         for call in calls:
@@ -168,21 +174,66 @@ class HFBackend(GenericBackend):
             self.lm, call, settings["until"], settings["max_gen_toks"], ends, grammars
         )
 
+    @property
+    def _packs(self) -> bool:
+        return bool(self._packed_bytes) and self._edits_allow_packing
+
+    @property
+    def _scores_packed(self) -> bool:
+        """Whether likelihoods take the fast path, which would bypass a subclass's own scoring."""
+        owners = defined_in(type(self.lm), "loglikelihood", "_loglikelihood_tokens", "_model_call")
+        return self._packs and not self._has_processor and owners == {"lm_eval.models.huggingface"}
+
     def _generate(self, rows: Sequence[DecodingRow], decoding: Decoding) -> Iterator[DecodingRow]:
-        if not (self._packed_bytes and self._edits_allow_packing and decoding.is_row_wise):
-            logger.info("This model or these settings cannot share a prefix.")
-            fit = partial(self._padded_rows, True)
-            return generate_padded(self.lm, rows, decoding, fit)
-        per_token = self._packed_bytes
+        packs = self._packs and decoding.is_row_wise
+        longest = trials.steady_length(self._model) if packs else 0
+        fast = [row for row in rows if len(row.prompt) + row.new_tokens <= longest]
+        plain = [row for row in rows if len(row.prompt) + row.new_tokens > longest]
+        per_token = self._packed_bytes or {}
 
         def fit_packed(wanted: int, length: int) -> int:
             return self._batch.fitting(wanted, {d: n * length for d, n in per_token.items()})
 
-        step_tokens = (256 if self.lm.device.type == "cpu" else 4096) >> self._batch.halvings
-        guesses = not self._has_processor  # It would be shown replies that it had ruled out.
-        return generate_packed(
-            self._model, rows, decoding, fit_packed, max(step_tokens, 1), guesses
-        )
+        if fast:
+            step = self._batch.step(self.lm.device)
+            guesses = not self._has_processor  # It would be shown replies that it had ruled out.
+            yield from generate_packed(self._model, fast, decoding, fit_packed, step, guesses)
+        if plain:
+            logger.info(
+                "%d requests cannot share a prefix on this model or with these settings.",
+                len(plain),
+            )
+            yield from generate_padded(self.lm, plain, decoding, partial(self._padded_rows, True))
+
+    def _score_packed(self, calls: Sequence[Call], finish: Finish) -> list[Call]:
+        """Finish the likelihood requests that suit the fast path, and give back the others."""
+        # lm-eval's own code divides each request into tokens. Its choices share a context.
+        with (
+            patched(self.lm, "_loglikelihood_tokens", lambda requests, **_: requests),
+            patched(self.lm, "tok_encode", lru_cache(2)(self.lm.tok_encode)),
+        ):
+            encoded = self.lm.loglikelihood([self._instance("loglikelihood", c) for c in calls])
+        longest = min(self.lm.max_length + 1, trials.steady_length(self._model))
+        pending = {
+            call: Continuation(np.array(prompt, np.int32), np.array(reply, np.int32))
+            for call, (_, prompt, reply) in zip(calls, encoded, strict=True)
+            if prompt and reply and len(prompt) + len(reply) <= longest
+        }
+        others = [call for call in calls if call not in pending]
+        del encoded
+        with tqdm(desc="Scoring", total=len(pending), disable=self.lm.rank != 0) as progress:
+            while pending:
+                self._batch.free()
+                waiting, rows = list(pending), list(pending.values())
+                self._batch.fitting(self._batch.most, {})  # So that `halving` has room to halve.
+                step = self._batch.step(self.lm.device).likelihoods
+                scores = likelihoods(self._model, rows, self._has_scopes, step)
+                with self._batch.halving(), self._running(), closing(scores):
+                    for index, score in scores:
+                        del pending[waiting[index]]
+                        finish(waiting[index], score)
+                        progress.update()
+        return others
 
     def _padded_rows(self, generates: bool, wanted: int, length: int) -> int:
         """Give the size of a padded batch whose rows each get what they would alone."""

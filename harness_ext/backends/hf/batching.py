@@ -4,7 +4,7 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
@@ -17,6 +17,19 @@ Pass = Callable[[int, int], object]
 """Runs the model on so many rows of so many tokens."""
 
 
+class StepSize(NamedTuple):
+    """What suits a kind of device on the fast path, in tokens."""
+
+    prompts: int
+    """How many tokens of new prompts join one step of generation."""
+    likelihoods: int
+    overhead: int
+    """How many tokens take as long as a step with none."""
+
+
+CPU_STEP, ACCELERATOR_STEP = StepSize(512, 256, 24), StepSize(4096, 2048, 256)
+
+
 def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or should_reduce_batch_size(error)
 
@@ -27,6 +40,11 @@ class BatchSize:
         self._latest = most
         self.halvings = 0
         self._measured: dict[str, tuple[int, Bytes, Bytes]] = {}
+
+    def step(self, device: torch.device) -> StepSize:
+        full = CPU_STEP if device.type == "cpu" else ACCELERATOR_STEP
+        prompts, likelihoods = (max(tokens >> self.halvings, 1) for tokens in full[:2])
+        return StepSize(prompts, likelihoods, full.overhead)
 
     def fitting(self, wanted: int, per_row: Bytes, fixed: Bytes | None = None) -> int:
         """Give the number of rows, up to `wanted`, for which every device has room."""

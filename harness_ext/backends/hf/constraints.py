@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -89,17 +89,27 @@ def constrain(logits: torch.Tensor, by_row: Sequence[Sequence[LLMatcher]]) -> to
     """Rule out, in each row, the tokens that any of its matchers does not allow next."""
     if not any(by_row):
         return logits
-    forbidden = np.zeros(logits.shape, bool)
-    for row, matchers in zip(forbidden, by_row, strict=True):
+    # A bit for each token, which is an eighth as much to copy to the device.
+    allowed = np.full((len(logits), -(-logits.shape[1] // 8)), 255, np.uint8)
+    for row, matchers in zip(allowed, by_row, strict=True):
         for matcher in matchers:
-            allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(row)]
-            row[: len(allowed)] |= allowed == 0
-            row[len(allowed) :] = True
-    logits = logits.masked_fill(torch.from_numpy(forbidden).to(logits.device), -torch.inf)
+            bits = np.frombuffer(matcher.compute_bitmask(), np.uint8)[: len(row)]
+            row[: len(bits)] &= bits
+            row[len(bits) :] = 0
+    packed = torch.from_numpy(allowed).to(logits.device).flatten().int()
+    forbidden = _cleared_bits(logits.device).index_select(0, packed).view(torch.bool)
+    logits = logits.masked_fill(forbidden.view(len(logits), -1)[:, : logits.shape[1]], -torch.inf)
     # remove_invalid_values turns minus infinity into the lowest number.
     if (logits.amax(-1) <= torch.finfo(logits.dtype).min).any():
         raise UserError(_NO_TOKEN)
     return logits
+
+
+@cache
+def _cleared_bits(device: torch.device) -> torch.Tensor:
+    """Give for each byte eight booleans, as one number: which of its bits are 0."""
+    bits = np.unpackbits(~np.arange(256, dtype=np.uint8), bitorder="little")
+    return torch.from_numpy(bits.view(np.int64)).to(device)
 
 
 def token_bytes(tokenizer: Any, size: int) -> list[bytes]:

@@ -23,6 +23,7 @@ from harness_ext.modifiers.edits import (
     MaskLogits,
     ProcessLogits,
     ScaleUnits,
+    SetUnits,
     SiteEdit,
     SubspaceEdit,
     UnitEdit,
@@ -50,6 +51,24 @@ def site_change(edit: SiteEdit, output: Output, passes: Passes) -> Change:
         if edited is tensor:
             return result
         return (edited, *result[1:]) if isinstance(result, tuple | list) else edited
+
+    is_plain = not (edit.is_scoped or edit.keep_norm)
+    if isinstance(edit, SetUnits) and is_plain and edit.units is not None:
+        return _forcing_one_token(edit, output, change)
+    return change
+
+
+def _forcing_one_token(edit: SetUnits, output: Output, otherwise: Change) -> Change:
+    """Take a short cut at batch size 1, where hundreds of sites make each call count."""
+    units = _on(output, edit.units, torch.long)  # type: ignore[arg-type]
+    values = _on(output, np.broadcast_to(edit.values, units.shape), dtype := output.dtype)
+    shape = (1, 1, output.width)
+
+    def change(result: Any) -> Any:
+        is_one = type(result) is Tensor and result.shape == shape and result.dtype is dtype
+        return (
+            result.put_(units, values) if is_one and not result.requires_grad else otherwise(result)
+        )
 
     return change
 
