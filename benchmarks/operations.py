@@ -9,7 +9,7 @@ from measure import show
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from harness_ext import ExtLM
-from harness_ext.backends.hf import attention, batching
+from harness_ext.backends.hf import batching
 
 
 class Counting(TorchDispatchMode):
@@ -32,19 +32,16 @@ def count(work: Callable[[], object]) -> int:
 
 
 def operation_counts() -> list[dict[str, Any]]:
-    """Count with a GPU's steps, kernels and room, and with all requests in one batch of `hf`."""
-    short, examples = unshared(128, 5, 25), five_shot(128, True)[0].args[0]
-    steered = [type(r)(r.request_type, {}, (examples + r.args[0], r.args[1]), 0) for r in short]
+    """Count with a GPU's steps and room, and with all requests in one batch of `hf`."""
+    short = unshared(128, 5, 25)
     jobs = {
         "128 unrelated short prompts": short,
-        "The same after one long prefix": steered,
         "128 five-shot questions": five_shot(128, True),
     }
     stock, rows = load(Job("random-narrow", "float32"), 128), []
     with (
         mock.patch.object(batching, "CPU_STEP", batching.ACCELERATOR_STEP),
         mock.patch.object(batching, "memory_budget", lambda *_: 2**34),
-        mock.patch.object(attention, "_has_fused_kernel", lambda *_: False),
     ):
         (ours := ExtLM(stock)).generate_until(short[:1])  # Its trials run once for a model.
         for name, requests in jobs.items():

@@ -22,7 +22,7 @@ from harness_ext import (
     load_modifier,
     modify,
 )
-from harness_ext.backends.hf import attention, drafts, prefixes
+from harness_ext.backends.hf import attention, drafts, prefixes, slots
 from harness_ext.backends.hf.attention import packed_attention
 from harness_ext.backends.hf.packing_trial import packed_bytes_per_token
 from harness_ext.backends.hf.slots import Cache, Feed, SlotStep
@@ -86,7 +86,8 @@ def test_same_greedy_replies(family, config, packs):
 
 @pytest.mark.parametrize("window", [None, 16, 100])
 def test_same_replies_with_the_attention_that_a_gpu_uses(window, monkeypatch):
-    monkeypatch.setattr(attention, "_has_fused_kernel", lambda *_: False)
+    for module in (attention, slots):
+        monkeypatch.setattr(module, "has_fused_kernel", lambda *_: False)
     model, asked = tiny_model("mistral", sliding_window=window), generations(prompts(16))
     assert ext(model).generate_until(asked) == stock(model).generate_until(asked)
 

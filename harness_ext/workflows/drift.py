@@ -1,13 +1,20 @@
 """Drift: how far edits move a model's next-token distributions on its own replies."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from math import inf
 from typing import Any
 
+import numpy as np
 import torch
 
+from harness_ext.backends.hf.batching import step_size
+from harness_ext.backends.hf.layout import input_device, unwrap
+from harness_ext.backends.hf.likelihoods import Continuation, reply_logits
+from harness_ext.backends.hf.packing_trial import EditTraits, packed_bytes_per_token
 from harness_ext.backends.hf.trace import logits_of
+from harness_ext.backends.hf.trials import steady_length
 from harness_ext.core.statistics import Estimate, Mean
 from harness_ext.modifiers.edits import Edit
 
@@ -18,7 +25,7 @@ Applying = Callable[[Sequence[Edit]], AbstractContextManager[object]]
 class Drift:
     """Holds an unmodified model's distributions along its replies, to measure edits against.
 
-    Make it while no edit is in force. `applying` puts edits in force for a `with` block.
+    Make and use it while no edit is in force. `applying` puts edits in force for a `with` block.
     """
 
     def __init__(
@@ -26,7 +33,8 @@ class Drift:
     ) -> None:
         self._model, self._applying = model, applying
         self._prompts, self._replies = prompts, replies
-        self._unmodified = list(map(self._log_probabilities, prompts, replies))
+        self._packs = bool(packed_bytes_per_token(model))
+        self._unmodified: dict[object, list[torch.Tensor]] = {}
 
     def of(
         self, edits: Sequence[Sequence[Edit]], prompts: Sequence[Tokens] | None = None
@@ -36,19 +44,37 @@ class Drift:
         `prompts` are those that the modified model gets, if modifiers rewrite them. The value is
         infinite if the edits rule out a token or overflow.
         """
-        means = []
-        for own, prompt, reply, before in zip(
-            edits, prompts or self._prompts, self._replies, self._unmodified, strict=True
-        ):
+        prompts, means = prompts or self._prompts, [0.0] * len(edits)
+        with_same_edits = defaultdict(list)
+        for row, own in enumerate(edits):
+            with_same_edits[tuple(map(id, own))].append(row)
+        for rows in with_same_edits.values():
+            traits = EditTraits.of(own := edits[rows[0]])
+            # Both sides run in the same shapes, so that rounding is not taken for drift.
+            if (key := (traits, *rows)) not in self._unmodified:
+                with self._applying([]):
+                    self._unmodified[key] = self._log_probabilities(traits, self._prompts, rows)
             with self._applying(own):
-                after = self._log_probabilities(prompt, reply)
-            terms = torch.where(before.isneginf(), 0, before.exp() * (before - after))
-            if not (total := terms.sum()).isfinite():
-                return Estimate(inf)
-            means.append(max(float(total), 0) / len(reply))
+                modified = self._log_probabilities(traits, prompts, rows)
+            for row, before, after in zip(rows, self._unmodified[key], modified, strict=True):
+                terms = torch.where(before.isneginf(), 0, before.exp() * (before - after))
+                if not (total := terms.sum()).isfinite():
+                    return Estimate(inf)
+                means[row] = max(float(total), 0) / len(after)
         return Mean.of(means, None, (0, inf), list(map(len, self._replies))).estimate
 
     @torch.inference_mode()
-    def _log_probabilities(self, prompt: Tokens, reply: Tokens) -> torch.Tensor:
-        logits = logits_of(self._model, prompt, reply[:-1], len(reply))[0, -len(reply) :]
-        return logits.float().log_softmax(-1).cpu()
+    def _log_probabilities(
+        self, traits: EditTraits, prompts: Sequence[Tokens], rows: Sequence[int]
+    ) -> list[torch.Tensor]:
+        """Give the distributions along the replies in `rows`, in a way that suits `traits`."""
+        pairs = [(prompts[row], self._replies[row]) for row in rows]
+        model, longest = unwrap(self._model), max(len(p) + len(r) for p, r in pairs)
+        can_pack = self._packs and traits.are_per_token and not traits.process_logits
+        if can_pack and longest <= steady_length(model):
+            rows = [Continuation(np.array(p, np.int32), np.array(r, np.int32)) for p, r in pairs]
+            step = step_size(input_device(model)).likelihoods
+            logits = reply_logits(model, rows, traits.have_scopes, step)
+        else:
+            logits = [logits_of(self._model, p, r[:-1], len(r))[0, -len(r) :] for p, r in pairs]
+        return [own.float().log_softmax(-1).cpu() for own in logits]

@@ -112,7 +112,7 @@ def partial_attention(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float
 ) -> tuple[Tensor, Tensor]:
     """Attend to some of the keys. Also give the log of their total weight, to merge parts by."""
-    if _has_fused_kernel(query, value):
+    if has_fused_kernel(query, value):
         output, total = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(
             query, key, value, attn_mask=mask, scale=scale
         )
@@ -125,5 +125,6 @@ def partial_attention(
         return scores.softmax(-1) @ value.float(), scores.logsumexp(-1, keepdim=True)
 
 
-def _has_fused_kernel(query: Tensor, value: Tensor) -> bool:
+def has_fused_kernel(query: Tensor, value: Tensor) -> bool:
+    """Whether `partial_attention` is one operation, which never holds all the scores."""
     return query.is_cpu and query.shape[-1] == value.shape[-1]

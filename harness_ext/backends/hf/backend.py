@@ -24,7 +24,7 @@ from harness_ext.backends.hf.likelihoods import Continuation, likelihoods
 from harness_ext.backends.hf.loading import load
 from harness_ext.backends.hf.memory import Bytes, limit_cpu_kernel_caches
 from harness_ext.backends.hf.packed import generate_packed
-from harness_ext.backends.hf.packing_trial import packed_bytes_per_token
+from harness_ext.backends.hf.packing_trial import EditTraits, packed_bytes_per_token
 from harness_ext.backends.hf.padded import generate_padded
 from harness_ext.backends.hf.passes import Span, feeding
 from harness_ext.backends.hf.rows import DecodingRow
@@ -37,7 +37,7 @@ from harness_ext.errors import UserError, brief
 from harness_ext.io.digest import digest
 from harness_ext.io.logger import logger
 from harness_ext.modifiers.contract import Modifier
-from harness_ext.modifiers.edits import Edit, EditModule, ProcessLogits, SiteEdit
+from harness_ext.modifiers.edits import Edit
 from harness_ext.modifiers.sites import ModelInfo
 
 _MAX_ROWS = 256
@@ -60,8 +60,7 @@ class HFBackend(GenericBackend):
         given = lm.batch_size if isinstance(lm.batch_size, int) and lm.batch_size > 1 else None
         most = min(filter(None, [given, lm.max_batch_size]), default=_MAX_ROWS)
         self._batch = BatchSize(self._model, most)
-        self._edits_allow_packing = True
-        self._has_scopes = self._has_processor = False
+        self._edits = EditTraits.of([])
         self._pads: dict[bool, bool] = {}
         self._checked: set[bool] = set()
         self._decodings: dict[str, Decoding | None] = {}
@@ -129,9 +128,7 @@ class HFBackend(GenericBackend):
     def applying(self, edits: Sequence[Edit]) -> Iterator[Callable[[], None]]:
         self._packed_bytes  # noqa: B018  The trial has to run on the unedited model.
         inside = [edit for edit in edits if type(edit) in IN_MODEL]
-        self._edits_allow_packing = all(e.per_token for e in inside if isinstance(e, EditModule))
-        self._has_scopes = any(isinstance(e, SiteEdit) and e.is_scoped for e in inside)
-        self._has_processor = any(isinstance(e, ProcessLogits) for e in inside)
+        self._edits = EditTraits.of(inside)
         self._pads = {}
         with applying(self._layout, inside) if inside else super().applying(edits) as check_fired:
             yield check_fired
@@ -176,13 +173,17 @@ class HFBackend(GenericBackend):
 
     @property
     def _packs(self) -> bool:
-        return bool(self._packed_bytes) and self._edits_allow_packing
+        return bool(self._packed_bytes) and self._edits.are_per_token
 
     @property
     def _scores_packed(self) -> bool:
         """Whether likelihoods take the fast path, which would bypass a subclass's own scoring."""
         owners = defined_in(type(self.lm), "loglikelihood", "_loglikelihood_tokens", "_model_call")
-        return self._packs and not self._has_processor and owners == {"lm_eval.models.huggingface"}
+        return (
+            self._packs
+            and not self._edits.process_logits
+            and owners == {"lm_eval.models.huggingface"}
+        )
 
     def _generate(self, rows: Sequence[DecodingRow], decoding: Decoding) -> Iterator[DecodingRow]:
         packs = self._packs and decoding.is_row_wise
@@ -196,7 +197,8 @@ class HFBackend(GenericBackend):
 
         if fast:
             step = self._batch.step(self.lm.device)
-            guesses = not self._has_processor  # It would be shown replies that it had ruled out.
+            # A processor would be shown replies that it had ruled out.
+            guesses = not self._edits.process_logits
             yield from generate_packed(self._model, fast, decoding, fit_packed, step, guesses)
         if plain:
             logger.info(
@@ -227,7 +229,7 @@ class HFBackend(GenericBackend):
                 waiting, rows = list(pending), list(pending.values())
                 self._batch.fitting(self._batch.most, {})  # So that `halving` has room to halve.
                 step = self._batch.step(self.lm.device).likelihoods
-                scores = likelihoods(self._model, rows, self._has_scopes, step)
+                scores = likelihoods(self._model, rows, self._edits.have_scopes, step)
                 with self._batch.halving(), self._running(), closing(scores):
                     for index, score in scores:
                         del pending[waiting[index]]
@@ -288,7 +290,7 @@ class HFBackend(GenericBackend):
                         decode = partial(_decode_with_markers, self.lm)
                         patches.enter_context(patched(self.lm, "tok_decode", decode))
                     if kind != GENERATE and self.lm.backend == "causal":
-                        marks = self._has_scopes or self._has_processor
+                        marks = self._edits.have_scopes or self._edits.process_logits
                         patches.enter_context(_keeping_continuations_apart(self.lm, marks))
                     super().run(kind, list(pending), tick_off)
 

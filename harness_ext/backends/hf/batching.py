@@ -30,6 +30,10 @@ class StepSize(NamedTuple):
 CPU_STEP, ACCELERATOR_STEP = StepSize(512, 256, 24), StepSize(4096, 2048, 256)
 
 
+def step_size(device: torch.device) -> StepSize:
+    return CPU_STEP if device.type == "cpu" else ACCELERATOR_STEP
+
+
 def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or should_reduce_batch_size(error)
 
@@ -42,7 +46,7 @@ class BatchSize:
         self._measured: dict[str, tuple[int, Bytes, Bytes]] = {}
 
     def step(self, device: torch.device) -> StepSize:
-        full = CPU_STEP if device.type == "cpu" else ACCELERATOR_STEP
+        full = step_size(device)
         prompts, likelihoods = (max(tokens >> self.halvings, 1) for tokens in full[:2])
         return StepSize(prompts, likelihoods, full.overhead)
 

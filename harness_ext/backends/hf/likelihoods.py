@@ -131,6 +131,16 @@ class _TreeStep(Step):
         return self._masks[name]
 
 
+def reply_logits(
+    model: Any, rows: Sequence[Continuation], has_scopes: bool, step_tokens: int
+) -> list[Tensor]:
+    """Give for each row the logits that predict its reply's tokens."""
+    tree = PrefixTree(rows, has_scopes)
+    nodes = np.unique(np.concatenate(tree.predicting))
+    logits = torch.cat([part for _, part in tree.logits(model, nodes, step_tokens)])
+    return [logits[nodes.searchsorted(own).tolist()] for own in tree.predicting]
+
+
 def likelihoods(
     model: Any, rows: Sequence[Continuation], has_scopes: bool, step_tokens: int
 ) -> Generator[tuple[int, tuple[float, bool]], None, None]:

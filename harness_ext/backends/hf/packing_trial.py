@@ -1,6 +1,7 @@
 """Finding out whether a model can take the fast path."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from transformers import DynamicCache
@@ -13,6 +14,23 @@ from harness_ext.backends.hf.slots import Cache, Feed, SlotStep
 from harness_ext.backends.hf.trials import agree
 from harness_ext.errors import brief
 from harness_ext.io.logger import logger
+from harness_ext.modifiers.edits import Edit, EditModule, ProcessLogits, SiteEdit
+
+
+class EditTraits(NamedTuple):
+    """What the fast path has to know of the edits in force."""
+
+    are_per_token: bool
+    have_scopes: bool
+    process_logits: bool
+
+    @classmethod
+    def of(cls, edits: Sequence[Edit]) -> "EditTraits":
+        return cls(
+            all(edit.per_token for edit in edits if isinstance(edit, EditModule)),
+            any(isinstance(edit, SiteEdit) and edit.is_scoped for edit in edits),
+            any(isinstance(edit, ProcessLogits) for edit in edits),
+        )
 
 
 @torch.no_grad()

@@ -14,10 +14,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from harness_ext.backends.hf.attention import Step, attention_mask, partial_attention
+from harness_ext.backends.hf.attention import (
+    Step,
+    attention_mask,
+    has_fused_kernel,
+    partial_attention,
+)
 
 _BLOCK = 32  # Positions are cleared so many at a time.
-_FEW_TOKENS = 8  # For a feed of no more, a copy of the prefix costs more than attending to it.
+# The longest prompts that attend to the prefix apart, without a fused kernel and with one.
+# Longer ones get a copy of it.
+_FEW_TOKENS, _MANY_TOKENS = 8, 1024
 _MOST_PADDING, _FREE_PADDING = 1.25, 64
 _MOST_COPIED_KEYS = 2**16
 
@@ -105,6 +112,7 @@ class SlotStep(Step):
         slots, places = _ragged(counts)
         self._positions = np.array([feed.start for feed in feeds])[slots] + places
         self._written = _OnDevices(slots, self._positions)
+        self._places: dict[object, tuple[Tensor, ...]] = {}
         self._donated = _donations(feeds)
         self._ends = counts.cumsum()
         self._groups = [
@@ -121,9 +129,11 @@ class SlotStep(Step):
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         stores = self._store.layer(layer, key, value)
-        slot, position = self._written[key.device]
+        if (name := (key.device, len(key))) not in self._places:
+            slot, position = self._written[key.device]
+            self._places[name] = slot, torch.arange(len(key), device=key.device)[:, None], position
         for store, new in zip(stores, (key, value), strict=True):
-            store[slot, :, position] = new.transpose(0, 1)
+            store.index_put_(self._places[name], new)
             if self._donated is not None:
                 source, target, at = self._donated[key.device]
                 store[target, :, at] = store[source, :, at]
@@ -192,11 +202,15 @@ class _Group:
         self._indices = _OnDevices(
             offsets[slots][rows] + places,
             np.array(slots),
+            # A row is padded with its last token.
+            (counts.cumsum() - counts)[:, None]
+            + np.minimum(range(self._longest), counts[:, None] - 1),
             rows,
             places,
             positions + np.arange(self._longest),
         )
         self._masks: dict[object, Tensor] = {}
+        self._paddings: dict[object, tuple[Tensor, ...]] = {}
 
     def tokens(self, device: torch.device) -> Tensor:
         """Give the indices of the group's tokens in the step."""
@@ -211,11 +225,11 @@ class _Group:
         window: int | None,
     ) -> Tensor:
         """Take and give the group's tokens by heads by features."""
-        slots = self._indices[query.device][1] if self._is_new else slice(self._rows)
-        keys, values = (store[slots, :, : self._length] for store in stores)
+        keys, values = map(self._own, stores)
         window = window if window and window < self._shared + self._length else None
         padded = self._pad(query)
-        if self._is_new and self._longest > _FEW_TOKENS:
+        is_cheap_apart = shared and has_fused_kernel(keys, values)
+        if self._is_new and self._longest > (_MANY_TOKENS if is_cheap_apart else _FEW_TOKENS):
             return self._unpad(self._prefill(padded, [keys, values], shared, scale, window))
         # Heads that share keys are folded into the query axis, so no key is ever repeated.
         heads, sharing = keys.shape[1], query.shape[1] // keys.shape[1]
@@ -233,6 +247,13 @@ class _Group:
         )
         merged: Tensor = own.float().lerp(common.float(), (common_total - own_total).sigmoid())
         return merged.to(query.dtype)
+
+    def _own(self, store: Tensor) -> Tensor:
+        if self._is_new:
+            return store.narrow(2, 0, self._length).index_select(0, self._indices[store.device][1])
+        # The first slots and positions, in one operation.
+        shape = self._rows, store.shape[1], self._length, store.shape[3]
+        return store.as_strided(shape, store.stride())
 
     def _prefill(
         self,
@@ -266,15 +287,21 @@ class _Group:
 
     def _pad(self, query: Tensor) -> Tensor:
         """Turn tokens by heads by features into rows by heads by places by features."""
-        if len(query) == self._rows * self._longest:
-            return query.unflatten(0, (self._rows, -1)).transpose(1, 2)
-        _, _, rows, places, _ = self._indices[query.device]
-        padded = query.new_zeros(self._rows, query.shape[1], self._longest, query.shape[2])
-        padded[rows, :, places] = query
-        return padded
+        if self._longest == 1:
+            return query.unsqueeze(2)
+        if (name := (query.device, query.shape[1])) not in self._paddings:
+            heads = torch.arange(query.shape[1], device=query.device)[:, None]
+            self._paddings[name] = self._indices[query.device][2][:, None], heads
+        return query[self._paddings[name]]
 
     def _unpad(self, output: Tensor) -> Tensor:
+        """Undo `_pad`, also where several heads are folded into the axis of places."""
         if self._longest == 1:
             return output.flatten(1, 2)
-        _, _, rows, places, _ = self._indices[output.device]
-        return output.reshape(self._rows, -1, self._longest, output.shape[3])[rows, :, places]
+        if (name := (output.device, *output.shape[1:3])) not in self._paddings:
+            *_, rows, places, _ = self._indices[output.device]
+            folded = output.shape[2] // self._longest
+            heads = torch.arange(output.shape[1] * folded, device=output.device)
+            within = heads % folded * self._longest + places[:, None]
+            self._paddings[name] = rows[:, None], heads // folded, within
+        return output[self._paddings[name]]

@@ -123,7 +123,7 @@ class FitRun:
     ) -> Callable[[Sequence[Edit]], Estimate]:
         """Return a function that gives the drift of edits, along the unmodified model's replies.
 
-        The replies and their distributions are computed once, here.
+        The replies and their distributions are computed once.
         """
         texts, ends = self._prompt_tokens(prompts), self.module.generation_config.eos_token_id
         ends = ends if isinstance(ends, list) else [ends]
