@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NoReturn
 
 from harness_ext.errors import UserError
@@ -98,6 +99,11 @@ def _pair(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError(f"write {text!r} as NAME=VALUE")
     return key.strip(), value
+
+
+def check_picture_name(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise UserError(f"{path} is not a picture's name. End it in .png, .svg or .pdf.")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -4,8 +4,14 @@ import argparse
 import json
 from pathlib import Path
 
-from harness_ext.cli.arguments import add_corpus, add_json, add_model_args, add_pairs, positive
-from harness_ext.errors import UserError
+from harness_ext.cli.arguments import (
+    add_corpus,
+    add_json,
+    add_model_args,
+    add_pairs,
+    check_picture_name,
+    positive,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +39,7 @@ def _logitflow(arguments: argparse.Namespace) -> None:
     from harness_ext.io.formatting import number, table
     from harness_ext.workflows.fit.corpus import load_corpus
 
-    if arguments.output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise UserError(
-            f"{arguments.output} is not a picture's name. End it in .png, .svg or .pdf."
-        )
+    check_picture_name(arguments.output)
     check_output(arguments.output)
     corpus = load_corpus(arguments.corpus)
 

@@ -4,8 +4,16 @@ import argparse
 import json
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from harness_ext.cli.arguments import Parser, add_encoding, add_json, add_list, add_pairs
+from harness_ext.cli.arguments import (
+    Parser,
+    add_encoding,
+    add_json,
+    add_list,
+    add_pairs,
+    check_picture_name,
+)
 from harness_ext.errors import UserError
 
 
@@ -45,7 +53,10 @@ def _score(arguments: argparse.Namespace) -> None:
                 help=help,
             )
     add_pairs(parser, "--where", "COLUMN=VALUE", "score only such rows")
-    parser.set_defaults(flagged=None)
+    parser.set_defaults(flagged=None, picture=None)
+    if chart := getattr(kind, "chart", None):
+        help = "draw the result, as .png, .svg or .pdf"
+        parser.add_argument("-o", dest="picture", type=Path, metavar="PICTURE", help=help)
     if kind.flag is not Benchmark.flag:
         help = "write each failing reply, and why it fails, to a .csv, .tsv or .jsonl file"
         parser.add_argument("--flagged", type=Path, metavar="FILE", help=help)
@@ -57,6 +68,8 @@ def _score(arguments: argparse.Namespace) -> None:
         check_table_name(given.flagged)
         if given.flagged.resolve() in (Path(file).resolve() for file in given.files):
             raise UserError(f"{given.flagged} is being scored. Give --flagged another file.")
+    if given.picture:
+        check_picture_name(given.picture)
     options = {n: value for n in known if (value := getattr(given, n)) not in (None, [])}
     run = load_replies(kind, given.files, options, dict(given.where))
     report = run.report()
@@ -65,8 +78,28 @@ def _score(arguments: argparse.Namespace) -> None:
     if given.flagged:
         write_table(given.flagged, [each.as_record() for each in failing])
         heading = f"Wrote {len(failing):,} failing replies to {given.flagged}."
+    if chart and given.picture:
+        _draw(chart(run.benchmark, report, _name_of(Path(given.files[0]))), given.picture)
     if given.json:
         print(json.dumps(report.as_json(), allow_nan=False))
     else:
         examples = f"{heading}\n{describe(failing[:SHOWN])}".strip()
         print(paragraphs(summarise(run.benchmark, report), examples))
+
+
+def _name_of(file: Path) -> str:
+    """Name the model behind a log by its results file, and a table by its own name."""
+    from harness_ext.report.runs import load_run
+
+    try:
+        return load_run(file).label
+    except UserError:
+        return file.stem
+
+
+def _draw(chart: dict[str, Any], path: Path) -> None:
+    from harness_ext.io.files import replacing
+    from harness_ext.report.pictures import save_picture
+
+    with replacing(path) as draft:
+        save_picture(chart, draft)

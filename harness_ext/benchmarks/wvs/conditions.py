@@ -120,14 +120,15 @@ def steering_conditions(
             its_examples = [_real_example(questions[item], survey, country) for item in shown]
             if not prompt.shows(its_examples):
                 raise UserError(f"{method} needs examples, and the template shows none. Add them.")
-        text = persona(template, language, _name(country, language)) if country else ""
+        text = persona(template, language, persona_name(country, language)) if country else ""
         conditions.append(
             Condition(method, questions, prompt, its_examples, text, tuple(its_countries))
         )
     return conditions, shown
 
 
-def _name(country: str, language: str) -> str:
+def persona_name(country: str, language: str) -> str:
+    """Name a country as the persona in that language needs it."""
     if language != "en":
         return LANGUAGES[country][1]
     name = _ENGLISH_NAMES.get(country) or country_name(country)
