@@ -372,7 +372,7 @@ def test_the_sites_view(runs, tmp_path):
         assert not page.locator("main img").count()
         page.get_by_label("Table").first.select_option(index=1)
         expect(page.locator(".plot svg")).to_contain_text("as Japan", timeout=30_000)
-        boxes = page.locator(".mark-text.role-mark text").evaluate_all(
+        boxes = page.locator(".mark-text.role-mark text:not([stroke])").evaluate_all(
             "all => all.map(text => text.getBoundingClientRect().toJSON())"
         )
     assert len(boxes) > 90

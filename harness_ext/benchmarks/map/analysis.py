@@ -1,5 +1,6 @@
 """What a report says of a position: its distances, its neighbours, and how personas move it."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
@@ -14,7 +15,6 @@ from harness_ext.benchmarks.map.projection import (
     map_digest,
     name_of,
     project,
-    zone_centres,
 )
 from harness_ext.benchmarks.map.questions import language_of
 from harness_ext.benchmarks.wvs.answers import Answer, Symptoms, answered
@@ -95,7 +95,9 @@ def _baselines() -> dict[str, Figures]:
 def _describe(position: Position) -> Json:
     point = position.draws[0]
     lengths = dict(zip(countries(), distances(point), strict=True))
-    zones = {zone: float(np.linalg.norm(point - centre)) for zone, centre in zone_centres().items()}
+    nearest = [] if position.reason else sorted(lengths, key=lengths.__getitem__)[:NEAREST]
+    # Zones overlap, so the one with the nearest centre may have no country close by.
+    zones = Counter(countries()[code].zone for code in nearest)
     return {
         "no_position": position.reason,
         "region": position.region,
@@ -105,9 +107,8 @@ def _describe(position: Position) -> Json:
             way: dict(zip("xy", map(known, project(values)), strict=True))
             for way, values in position.by_way.items()
         },
-        "nearest": [] if position.reason else sorted(lengths, key=lengths.__getitem__)[:NEAREST],
-        "zone": None if position.reason else min(zones, key=zones.__getitem__),
-        "zones": {zone: {"distance": known(length)} for zone, length in zones.items()},
+        "nearest": nearest,
+        "zone": max(zones, key=zones.__getitem__, default=None),
         "countries": {
             code: {**asdict(country), "distance": known(lengths[code])}
             for code, country in countries().items()

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness_ext.benchmarks.map.labels import Labeller
 from harness_ext.benchmarks.map.position import Region
-from harness_ext.benchmarks.map.projection import countries, even_split, zone_centres
+from harness_ext.benchmarks.map.projection import countries, even_split
 from harness_ext.core.reply import Json
 from harness_ext.core.statistics import Floats
 
@@ -20,6 +20,7 @@ _INK, _GREY = "#1f2328", "#57606a"
 # Okabe and Ito's, with brown for their yellow and grey for their black. Shapes repeat them.
 _COLOURS = "#009e73 #0072b2 #d55e00 #e69f00 #cc79a7 #8c564b #56b4e9 #7f7f7f"
 _SHAPES = "circle square triangle-up triangle-down triangle-right triangle-left square circle"
+_FROM_START = {"x2": {"field": "x0"}, "y2": {"field": "y0"}}
 _CROSS = "M-1,-1L1,1M-1,1L1,-1"
 
 
@@ -69,18 +70,12 @@ def map_chart(reports: Sequence[Json], names: Sequence[str] = ()) -> Json:
         },
         "layer": [
             _regions(marks),
+            _leaders(labels),
             *_countries(targets),
             _layer([_xy(even_split())], "point", shape=_CROSS, size=130, stroke=_INK, opacity=1),
             *_arrows(marks, unit),
             *_models(marks, numbered=len(reports) > 1),
-            *(
-                _layer([own for own in labels if own["bold"] == bold], "text", **style)
-                | {"encoding": {"text": {"field": "text"}}}
-                for bold, style in [
-                    (False, {"fontSize": 9, "color": _GREY}),
-                    (True, {"fontSize": 12, "color": _INK, "fontWeight": "bold"}),
-                ]
-            ),
+            *_texts(labels),
         ],
     }
 
@@ -130,14 +125,32 @@ def _labels(
         if mark.start is not None:
             labeller.block(np.linspace(mark.start, mark.point, 100) * unit, 0.5)
     for text, point in main:
-        if (centre := labeller.place(point * unit, text, 13, range(10, 200, 4))) is not None:
-            yield {**_xy(centre / unit), "text": text, "bold": True}
+        if box := labeller.place(point * unit, text, 13, range(10, 200, 4)):
+            is_far = np.linalg.norm(box.edge - point * unit) > 13
+            leader = {**_xy(point), **_xy(box.edge / unit, "0")} if is_far else None
+            yield {**_xy(box.centre / unit), "text": text, "bold": True, "leader": leader}
     for code in dict.fromkeys([*nearest, *places]):
-        if code in targets:
-            continue
         name = countries()[code].name
-        if (centre := labeller.place(places[code] * unit, name, 9, [4, 7.5])) is not None:
-            yield {**_xy(centre / unit), "text": name, "bold": False}
+        if code not in targets and (box := labeller.place(places[code] * unit, name, 9, [4, 7.5])):
+            yield {**_xy(box.centre / unit), "text": name, "bold": False}
+
+
+def _leaders(labels: Sequence[Json]) -> Json:
+    """Join each label that found room only at a distance to its mark."""
+    lines = [label["leader"] for label in labels if label.get("leader")]
+    return _layer(lines, "rule", stroke=_GREY, strokeWidth=0.7) | {"encoding": _FROM_START}
+
+
+def _texts(labels: Sequence[Json]) -> Iterator[Json]:
+    styles = {
+        False: {"fontSize": 9, "fill": _GREY},
+        True: {"fontSize": 12, "fill": _INK, "fontWeight": "bold"},
+    }
+    # A white copy underneath keeps a label legible where a line runs through it.
+    for halo in ({"stroke": "white", "strokeWidth": 3, "strokeJoin": "round", "aria": False}, {}):
+        for bold, style in styles.items():
+            own = [label for label in labels if label["bold"] == bold]
+            yield _layer(own, "text", **style, **halo) | {"encoding": {"text": {"field": "text"}}}
 
 
 def _xy(point: Floats, suffix: str = "") -> dict[str, float]:
@@ -164,11 +177,12 @@ def _axis(field: str, title: str, low: float, high: float) -> Json:
 def _countries(targets: Sequence[str]) -> Iterator[Json]:
     legend = {"orient": "bottom", "columns": 4, "labelFontSize": 12, "titleFontSize": 12}
     zone = {"field": "zone", "title": "Cultural zone", "legend": legend}
+    zones = sorted({country.zone for country in countries().values()})
     everyone = [asdict(country) for country in countries().values()]
     yield _layer(everyone, "point", filled=True, size=50, opacity=1) | {
         "encoding": {
-            "color": zone | {"scale": {"domain": list(zone_centres()), "range": _COLOURS.split()}},
-            "shape": zone | {"scale": {"domain": list(zone_centres()), "range": _SHAPES.split()}},
+            "color": zone | {"scale": {"domain": zones, "range": _COLOURS.split()}},
+            "shape": zone | {"scale": {"domain": zones, "range": _SHAPES.split()}},
             "tooltip": _tooltip("name", "zone"),
         }
     }
@@ -199,7 +213,7 @@ def _arrows(marks: Sequence[_Mark], unit: float) -> Iterator[Json]:
     # An arrow stops short of its mark, which would hide its head.
     short, dx, dy = 13 / unit, "datum.x1 - datum.x0", "datum.y1 - datum.y0"
     geometry = [
-        {"filter": f"hypot({dx}, {dy}) > {short}"},
+        {"filter": f"pow({dx}, 2) + pow({dy}, 2) > {short**2}"},
         {"calculate": f"atan2({dx}, {dy})", "as": "bearing"},
         {"calculate": f"datum.x1 - {short} * sin(datum.bearing)", "as": "x"},
         {"calculate": f"datum.y1 - {short} * cos(datum.bearing)", "as": "y"},
@@ -209,7 +223,7 @@ def _arrows(marks: Sequence[_Mark], unit: float) -> Iterator[Json]:
         steps = {"transform": [*finding, *geometry]}
         yield _layer(values, "rule", stroke=_INK, strokeWidth=1.4, strokeDash=dash) | {
             **steps,
-            "encoding": {"x2": {"field": "x0"}, "y2": {"field": "y0"}},
+            "encoding": _FROM_START,
         }
         yield _layer(
             values, "point", shape="triangle", size=80, fill=_INK, stroke=None, opacity=1

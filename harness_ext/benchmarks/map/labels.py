@@ -1,6 +1,7 @@
 """Placing labels beside points so that none is printed over another, or over a point."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,12 @@ from harness_ext.core.statistics import Floats
 _SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 # A little over the widths of common sans-serif fonts, as shares of the font's size.
 _WIDTHS = dict.fromkeys("ijl ", 0.31) | dict.fromkeys("frtI", 0.41) | dict.fromkeys("mwMW", 0.92)
+
+
+class Box(NamedTuple):
+    centre: Floats
+    edge: Floats
+    """Its spot that is nearest to the point which it labels."""
 
 
 class Labeller:
@@ -21,8 +28,8 @@ class Labeller:
     def block(self, points: Iterable[Floats], radius: float) -> None:
         self._taken = np.vstack([self._taken, *([*point, radius, radius] for point in points)])
 
-    def place(self, point: Floats, text: str, size: float, gaps: Iterable[float]) -> Floats | None:
-        """Take a free box at the first of these gaps that has one, and give its centre."""
+    def place(self, point: Floats, text: str, size: float, gaps: Iterable[float]) -> Box | None:
+        """Take a free box at the first of these gaps that has one."""
         width = sum(_WIDTHS.get(letter, 0.72 if letter.isupper() else 0.6) for letter in text)
         half = np.array([width * size / 2 + 1, size * 0.55])
         for gap in gaps:
@@ -32,5 +39,5 @@ class Labeller:
                 is_inside = (centre - half > self._low).all() and (centre + half < self._high).all()
                 if is_inside and not overlaps.all(axis=1).any():
                     self._taken = np.vstack([self._taken, [*centre, *half]])
-                    return centre
+                    return Box(centre, point.clip(centre - half, centre + half))
         return None

@@ -98,14 +98,5 @@ def distances(positions: Floats) -> Floats:
 
 
 @cache
-def zone_centres() -> dict[str, Floats]:
-    everyone = countries().values()
-    return {
-        zone: np.mean([(c.x, c.y) for c in everyone if c.zone == zone], axis=0)
-        for zone in sorted({country.zone for country in everyone})
-    }
-
-
-@cache
 def map_digest() -> str:
     return digest([_coefficients().tolist(), list(countries().values())])

@@ -34,7 +34,7 @@ def summarise(report: Json) -> str:
     return paragraphs(
         table(figures, ["", "model", "95% interval", "even split"]),
         table(nearest, ["nearest countries", "zone", "distance"]),
-        f"Nearest zone, by its centre: {report['zone']}" if report["zone"] else "",
+        f"Their commonest zone: {report['zone']}" if report["zone"] else "",
         table(steered, ["persona", "asked in", *moves]),
         f"Mean answers: {values}",
         f"Answered: {number(report['answered'], '.0%')}" if "unanswered" in report else "",
