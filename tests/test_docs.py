@@ -60,6 +60,8 @@ def users_folder(tmp_path, monkeypatch, tiny_path, corpus_path, neurons_path):
     Path("examples/suite.yaml").write_text(f"{suite}limit: 2")
     Path("pairs.csv").write_text("positive,negative\nPlease sit down.,Sit.")
     Path("sentences.csv").write_text("sentence\nOne.\nTwo.")
+    means = "Q45 Q46 Q57 Q164 Q182 Q184 Q209 Q254 Y002 Y003".replace(" ", ",1\n")
+    Path("means.csv").write_text(f"id,value\n{means},1")
     Path("replies.csv").write_text("id,response\nQ1,1: 100%")
     sample = {"doc_id": 0, "doc": {"question": "Why?"}, "resps": [], "metrics": ["acc"], "acc": 1}
     Path("results/MODEL/samples_jcommonsenseqa_1.jsonl").write_text(json.dumps(sample))

@@ -333,6 +333,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
     text = "\ufeffMeans\r\n\r\nID;Value\r\n" + "\r\n".join(rows).replace("q46", "a008")
     (path := tmp_path / "m.csv").write_text(text)
     assert rescore("map", path)["values"] == GPT_4
+    assert rescore("map", write_means(path, GPT_4 | {"Y003": "−1"}))["values"]["Y003"] == -1
 
 
 def test_the_picture(runs, tmp_path, capsys):
@@ -352,6 +353,13 @@ def test_compare_gives_the_move(runs, capsys):
     before, after = (rescore("map", log_in(runs / name)) for name in ("before", "after"))
     assert metrics["x"]["change"] == pytest.approx(after["x"] - before["x"])
     assert metrics["x"]["change_interval"][0] > 1
+
+
+def test_a_sweep_cannot_gain_in_a_position(tiny_path, tmp_path, capsys):
+    model = f"pretrained={tiny_path},modifiers=system_prompt"
+    flags = ["--vary", "system_prompt.text=a,b", "--tasks", "wvs_map", "--metric", "x"]
+    assert main(["sweep", "--model_args", model, *flags, "-o", str(tmp_path)]) != 0
+    assert "x has no better direction" in capsys.readouterr().err
 
 
 def test_a_position_does_not_rank(runs, tmp_path):

@@ -61,7 +61,7 @@ class Row:
         """Parse a cell as a number, with a decimal point or comma."""
         text = self.text(column)
         try:
-            return float(unicodedata.normalize("NFKC", text).replace(",", "."))
+            return float(unicodedata.normalize("NFKC", text).replace(",", ".").replace("−", "-"))
         except ValueError:
             raise self.error(f"`{column}` is {text!r}. Give a plain number.") from None
 

@@ -31,7 +31,7 @@ class Labeller:
     def place(self, point: Floats, text: str, size: float, gaps: Iterable[float]) -> Box | None:
         """Take a free box at the first of these gaps that has one."""
         width = sum(_WIDTHS.get(letter, 0.72 if letter.isupper() else 0.6) for letter in text)
-        half = np.array([width * size / 2 + 1, size * 0.55])
+        half = np.array([width * size / 2 + 1, size * 0.6])
         for gap in gaps:
             for side in np.array(_SIDES):
                 centre: Floats = point + side * (half + gap / np.abs(side).sum())

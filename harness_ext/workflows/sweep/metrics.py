@@ -32,6 +32,9 @@ def check_declared(flag: str, text: str, jobs: Iterable[Job]) -> None:
         ):
             if isinstance(task, BenchmarkTask):
                 names = {metric.name for metric in task.kind.metrics}
+                aimless = (m.name for m in task.kind.metrics if m.higher_is_better is None)
+                if named := named_in(text, aimless):
+                    raise UserError(f"{named[0]} has no better direction. Give {flag} another.")
                 # A metric may have parts, such as nt_ratio.SETTING or skill_METHOD.
                 starts = tuple(name + mark for name in names for mark in "._")
                 declared.append(names | {n for n in text.split(",") if n.startswith(starts)})
