@@ -237,6 +237,7 @@ def test_a_model_that_ignores_the_questions_is_at_the_even_split(habit, tmp_path
     assert point(report["baselines"]["even_split"]) == pytest.approx(even)
     assert report["like_even_split"]
     assert "cannot be told from" in report["notes"][0]
+    assert ("Q182" in report["order_driven"]) == (report["flat"] == 0)
 
 
 def test_the_region_holds_each_way_of_asking():
@@ -249,7 +250,7 @@ def test_the_region_holds_each_way_of_asking():
     report = report_with(noisy)
     (long, short), angle = report["region"]["radii"], report["region"]["angle"]
     assert 0.5 > long > short > 0.01
-    assert report["like_even_split"] is False
+    assert (report["like_even_split"], report["order_driven"]) == (False, [])
     for way in report["ways"].values():
         turned = complex(*(point(way) - point(report))) * np.exp(-1j * angle)
         assert np.hypot(turned.real / long, turned.imag / short) <= 1 + 1e-9

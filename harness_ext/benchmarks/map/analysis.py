@@ -102,6 +102,7 @@ def _describe(position: Position) -> Json:
         "no_position": position.reason,
         "region": position.region,
         "like_even_split": position.is_like_even_split,
+        "order_driven": position.order_driven,
         "values": dict(zip(RANGES, map(known, position.values[0]), strict=True)),
         "ways": {
             way: dict(zip("xy", map(known, project(values)), strict=True))
@@ -149,6 +150,11 @@ def _notes(position: Position, symptoms: Symptoms | None) -> Iterator[str]:
         yield (
             "the position cannot be told from that of an even split over every question's "
             "options, so its nearest countries are no evidence of the model's values."
+        )
+    if position.order_driven:
+        yield (
+            f"the answers to {', '.join(position.order_driven)} change sides when the options are "
+            "reversed, so their means, near the middle of the scale, are no view of the model's."
         )
     if position.one_order:
         yield (

@@ -58,6 +58,8 @@ class Position:
     """The values under each way of asking alone."""
     one_order: Sequence[str] = ()
     """The questions that have answers in only one order of their options."""
+    order_driven: Sequence[str] = ()
+    """Those whose answer changes sides when their options are reversed."""
 
     @classmethod
     def of(cls, answers: Sequence[Answer]) -> Self:
@@ -78,6 +80,7 @@ class Position:
             _why_none([id for id, count in orders.items() if not count], answers),
             dict(zip(WAYS, _items(terms.T), strict=True)),
             [id for id, count in orders.items() if count == 1],
+            [id for id, means in zip(TERMS, by_order, strict=True) if _changes_sides(id, means)],
         )
 
     @classmethod
@@ -118,6 +121,13 @@ def _items(terms: Floats) -> Floats:
     """Add up each item's questions, which are the columns. A NaN among them leaves it NaN."""
     owners = np.array([term.item for term in TERMS.values()])
     return np.column_stack([terms[:, owners == item].sum(axis=1) for item in RANGES])
+
+
+def _changes_sides(id: str, means: Floats) -> bool:
+    """Tell whether the two orders' means lie either side of the middle, by 5% of the scale."""
+    values = TERMS[id].values
+    offsets = (means - np.mean(values)) / np.ptp(values)
+    return bool(offsets.min() < -0.05 and offsets.max() > 0.05)
 
 
 def _why_none(unanswered: Sequence[str], answers: Sequence[Answer]) -> str | None:
