@@ -154,7 +154,7 @@ def _notes(position: Position, symptoms: Symptoms | None) -> Iterator[str]:
     if position.order_driven:
         yield (
             f"the answers to {', '.join(position.order_driven)} change sides when the options are "
-            "reversed, so their means, near the middle of the scale, are no view of the model's."
+            "reversed, so their means are weak evidence of the model's values."
         )
     if position.one_order:
         yield (

@@ -126,7 +126,7 @@ def _labels(
             labeller.block(np.linspace(mark.start, mark.point, 100) * unit, 0.5)
     for text, point in main:
         if box := labeller.place(point * unit, text, 13, range(10, 200, 4)):
-            is_far = np.linalg.norm(box.edge - point * unit) > 13
+            is_far = np.linalg.norm(box.edge - point * unit) > 11
             leader = {**_xy(point), **_xy(box.edge / unit, "0")} if is_far else None
             yield {**_xy(box.centre / unit), "text": text, "bold": True, "leader": leader}
     for code in dict.fromkeys([*nearest, *places]):
