@@ -65,6 +65,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/neurons.py
 	$(BIN)/python benchmarks/edits.py
 	$(BIN)/python benchmarks/sweep.py
+	$(BIN)/python benchmarks/commands.py
 
 bench-gpu: $(INSTALLED)
 	HF_HUB_OFFLINE=1 $(BIN)/python benchmarks/gpu.py

@@ -68,6 +68,8 @@ def why_none(choosing: Mapping[str, Figures], limits: Limits) -> str:
     """Say why `choose` names no setting."""
     if not choosing:
         return "every setting failed"
+    if all(figures.gain.value is None for figures in choosing.values()):
+        return "the half of the items that chooses gives the target metric no value"
     start = "on the half of the items that chooses, no setting gains"
     if not (best := _best(choosing)):
         return start
