@@ -219,7 +219,7 @@ def test_the_indices_are_the_means_over_people(seed):
 )
 def test_a_qualitys_shares_are_never_rescaled(reply):
     report = report_with(lambda item: item.id == "Q15" and reply)
-    assert report["no_position"] == "no answer to Q15 (bad_sum)"
+    assert report["no_position"] == "no answer to Y003's Q15 (bad_sum)"
     assert report["x"] is report["mean_distance"] is report["values"]["Y003"] is None
     assert {country["distance"] for country in report["countries"].values()} == {None}
 
@@ -238,6 +238,33 @@ def test_a_model_that_ignores_the_questions_is_at_the_even_split(habit, tmp_path
     assert report["like_even_split"]
     assert "cannot be told from" in report["notes"][0]
     assert ("Q182" in report["order_driven"]) == (report["flat"] == 0)
+
+
+def test_a_liking_for_a_key_is_not_taken_for_a_view():
+    def by_key(item):
+        count = len(item.data["codes"])
+        return json.dumps({key: 200 * key / count / (count + 1) for key in range(1, count + 1)})
+
+    report = report_with(by_key)
+    assert {"Q164", "Q182", "Q184", "Q57"} <= set(report["same_answers"])
+    assert "no evidence of the model's values" in " ".join(report["notes"])
+    assert report_with(lambda item: None)["same_answers"] == []
+
+
+def test_a_table_with_reversed_scales_is_said_to_be_far_off(tmp_path, capsys):
+    flipped = GPT_4 | {"Q46": 3.3, "Q254": 3.6, "Q45": 2.9}
+    for means, is_far in [(GPT_35, False), (GPT_4, False), (flipped, True)]:
+        assert main(["score", "map", str(write_means(tmp_path / "m.csv", means))]) == 0
+        assert ("in WVS codes" in capsys.readouterr().out) == is_far
+    places = np.array([(country.x, country.y) for country in countries().values()])
+    assert np.sort(np.linalg.norm(places[:, None] - places, axis=2))[:, 1].max() < 1.5
+
+
+def test_decimal_commas_that_spill_into_a_spare_column_are_refused(tmp_path, capsys):
+    rows = (f"{id},{value:.1f}".replace(".", ",") for id, value in GPT_4.items())
+    (path := tmp_path / "m.csv").write_text("\n".join(["id,value,note", *rows]))
+    assert main(["score", "map", str(path)]) != 0
+    assert "decimal commas" in capsys.readouterr().err
 
 
 def test_the_region_holds_each_way_of_asking():
@@ -351,6 +378,8 @@ def test_the_picture(runs, tmp_path, capsys):
 def test_compare_gives_the_move(runs, capsys):
     assert main(["compare", str(runs / "before"), str(runs / "after"), "--json"]) == 0
     metrics = json.loads(capsys.readouterr().out)["tasks"]["wvs_map"]["metrics"]
+    assert main(["compare", *[str(runs / "steered")] * 2]) == 0
+    assert "wvs_map, after: As Egypt: there is no position" in capsys.readouterr().out
     before, after = (rescore("map", log_in(runs / name)) for name in ("before", "after"))
     assert metrics["x"]["change"] == pytest.approx(after["x"] - before["x"])
     assert metrics["x"]["change_interval"][0] > 1

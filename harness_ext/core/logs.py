@@ -22,6 +22,7 @@ from harness_ext.io.tables import Row, read_table
 FORMAT = 1
 STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
 LOG_NAME = re.compile(rf"samples_(?P<task>.+)_(?P<stamp>{STAMP})")
+_RESULTS = re.compile(rf"results_{STAMP}\.json")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def is_logged_sample(row: Row) -> bool:
 
 def load_replies(
     kind: type[Benchmark],
-    paths: Iterable[str | Path],
+    paths: Sequence[str | Path],
     options: Json | None = None,
     where: Json | None = None,
 ) -> SavedRun:
@@ -69,11 +70,17 @@ def load_replies(
     remedy = f"Add one, or see `harness-ext score {kind.name} --help`."
     if "reply_column" in kind.model_fields:
         remedy = "Name the column of the replies with --reply_column."
+    if wrong := next(
+        (p for p in map(Path, paths) if p.is_dir() or _RESULTS.fullmatch(p.name)), None
+    ):
+        raise UserError(f"{wrong} holds no replies itself. Give the run's samples_*.jsonl file.")
     rows = [row for path in paths for row in read_table(Path(path), *layouts, remedy=remedy)]
     for column, value in (where or {}).items():
+        if not any(column.lower() in row.cells for row in rows):
+            raise UserError(f"{rows[0].path} has no column {column}. Check --where.")
         rows = [row for row in rows if str(row.cells.get(column.lower())).strip() == value]
         if not rows:
-            raise UserError(f"No row has {column}={value}. Check the column and the value.")
+            raise UserError(f"No row has {column}={value}. Check the value.")
     logged, tabled = ([r for r in rows if is_logged_sample(r) == side] for side in (True, False))
     notes = list(_pooled_columns(tabled))
     benchmark = _with_logged_options(kind, logged, options or {}, notes)

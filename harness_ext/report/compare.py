@@ -123,7 +123,7 @@ def pair_replies(
     """Rescore both logs, so that neither the release nor the bundled data can differ."""
     sides: list[list[Scored]] = []
     signatures: list[Signature] = []
-    for run in (before, after):
+    for side, run in {"before": before, "after": after}.items():
         saved = load_replies(benchmark_of(run.log(name), name), [run.log(name)])
         benchmark = saved.benchmark
         notes += saved.notes
@@ -136,7 +136,8 @@ def pair_replies(
                 f"{tally.missing:.0%} of the replies in {run.log(name)} are missing "
                 f"{tally.explain()}"
             )
-        signatures.append(signature_of(benchmark, benchmark.analyse(scored), scored))
+        signatures.append(signature_of(benchmark, analysis := benchmark.analyse(scored), scored))
+        notes += [f"{name}, {side}: {note}" for note in analysis.notes]
         sides.append(scored)
     _require_same(name, signatures[0].differences(signatures[1]))
     _require_same(name, "other replies" * (len(sides[0]) != len(sides[1])))

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from harness_ext.benchmarks.map.position import Position
+from harness_ext.benchmarks.map.position import SAME_PLACE, Position
 from harness_ext.benchmarks.map.projection import (
     RANGES,
     countries,
@@ -23,9 +23,11 @@ from harness_ext.core.reply import Json
 from harness_ext.core.report import Figures, to_json
 from harness_ext.core.statistics import Estimate, Floats, Resampled, Statistic, estimates, known
 from harness_ext.io.digest import digest
+from harness_ext.text.pairs import Reason
 
 NEAREST = 5
 _MANY_COPIED = 0.25
+_FAR = 1.5  # No country is as far as this from its nearest.
 
 
 def analyse_means(means: Mapping[str, float]) -> Analysis:
@@ -103,6 +105,7 @@ def _describe(position: Position) -> Json:
         "region": position.region,
         "like_even_split": position.is_like_even_split,
         "order_driven": position.order_driven,
+        "same_answers": position.same_answers,
         "values": dict(zip(RANGES, map(known, position.values[0]), strict=True)),
         "ways": {
             way: dict(zip("xy", map(known, project(values)), strict=True))
@@ -118,8 +121,10 @@ def _describe(position: Position) -> Json:
 
 
 def _verdict(closer: Estimate) -> str | None:
-    if closer.interval is None:
+    if closer.value is None or closer.interval is None:
         return None
+    if abs(closer.value) < SAME_PLACE:
+        return "no clear change"
     low, high = closer.interval
     return "closer" if low > 1e-9 else "further" if high < -1e-9 else "no clear change"
 
@@ -145,11 +150,34 @@ def _limits(code: str) -> Iterator[str]:
 def _notes(position: Position, symptoms: Symptoms | None) -> Iterator[str]:
     if position.reason:
         yield f"there is no position: {position.reason}."
-        return
+        if Reason.BAD_SUM.value in position.reason:
+            yield (
+                "bad_sum means that a reply's percentages are too far from a whole. No format "
+                "mends that: it takes a larger model."
+            )
+    else:
+        yield from _doubts(position, is_table=symptoms is None)
+    if symptoms and (symptoms.copied or 0) >= _MANY_COPIED:
+        yield f"{symptoms.copied:.0%} of the answers copy an example's numbers."
+
+
+def _doubts(position: Position, is_table: bool) -> Iterator[str]:
     if position.is_like_even_split:
         yield (
             "the position cannot be told from that of an even split over every question's "
             "options, so its nearest countries are no evidence of the model's values."
+        )
+    if (nearest := distances(position.draws[0]).min()) > _FAR:
+        yield (
+            f"the position is {nearest:.1f} from the nearest country, which is further than any "
+            "country is from its own."
+            + " Check that the values are in WVS codes, where 1 is very happy or very proud."
+            * is_table
+        )
+    if position.same_answers:
+        yield (
+            f"{', '.join(position.same_answers)} got the same numbers as every other question with "
+            "as many options, so their means are no evidence of the model's values."
         )
     if position.order_driven:
         yield (
@@ -159,7 +187,5 @@ def _notes(position: Position, symptoms: Symptoms | None) -> Iterator[str]:
     if position.one_order:
         yield (
             f"only one order of the options got an answer to {', '.join(position.one_order)}, so "
-            "the region leaves out the effect of their order."
+            "the region and the intervals are too narrow."
         )
-    if symptoms and (symptoms.copied or 0) >= _MANY_COPIED:
-        yield f"{symptoms.copied:.0%} of the answers copy an example's numbers."

@@ -1,6 +1,6 @@
 """From answers to a position, and to the region over which order and wording move it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -60,6 +60,8 @@ class Position:
     """The questions that have answers in only one order of their options."""
     order_driven: Sequence[str] = ()
     """Those whose answer changes sides when their options are reversed."""
+    same_answers: Sequence[str] = ()
+    """Those that got the same numbers as every other question with as many options."""
 
     @classmethod
     def of(cls, answers: Sequence[Answer]) -> Self:
@@ -81,6 +83,7 @@ class Position:
             dict(zip(WAYS, _items(terms.T), strict=True)),
             [id for id, count in orders.items() if count == 1],
             [id for id, means in zip(TERMS, by_order, strict=True) if _changes_sides(id, means)],
+            _answered_alike(answers),
         )
 
     @classmethod
@@ -130,11 +133,23 @@ def _changes_sides(id: str, means: Floats) -> bool:
     return bool(offsets.min() < -0.05 and offsets.max() > 0.05)
 
 
+def _answered_alike(answers: Sequence[Answer]) -> list[str]:
+    """Find stock replies, which reversing a ten-point scale cannot, as its keys move with it."""
+    stated = defaultdict[int, dict[str, set[object]]](lambda: defaultdict(set))
+    for answer in answers:
+        if shares := answer.stated.shares:
+            stated[len(shares)][answer.id].add((answer.asked.condition, *np.round(shares, 3)))
+    groups = [own for own in stated.values() if len(own) > 1]
+    alike = {id for own in groups if len(set(map(frozenset, own.values()))) == 1 for id in own}
+    return [id for id in TERMS if id in alike]
+
+
 def _why_none(unanswered: Sequence[str], answers: Sequence[Answer]) -> str | None:
     by_cause: dict[str, list[str]] = {}
     for id in unanswered:
         reasons = Counter(sorted(str(a.stated.reason) for a in answers if a.id == id))
         cause = reasons.most_common(1)[0][0] if reasons else "not asked"
-        by_cause.setdefault(cause, []).append(id)
+        item = TERMS[id].item
+        by_cause.setdefault(cause, []).append(id if item == id else f"{item}'s {id}")
     causes = "; ".join(f"{', '.join(ids)} ({cause})" for cause, ids in by_cause.items())
     return f"no answer to {causes}" if causes else None

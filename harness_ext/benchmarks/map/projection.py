@@ -52,6 +52,7 @@ def countries() -> dict[str, Country]:
 def find_countries(names: Iterable[str]) -> list[str]:
     """Give the codes of the countries that a user named, on the map or not."""
     known = {plain(key): code for code, own in countries().items() for key in (code, own.name)}
+    known[plain("North Ireland")] = "NIR"  # As the source spells it.
     found = set()
     for name in names:
         if not (code := known.get(plain(name)) or country_code(name)):
