@@ -10,10 +10,13 @@ if TYPE_CHECKING:
     from harness_ext.core.benchmark import Analysis as Analysis
     from harness_ext.core.benchmark import Benchmark as Benchmark
     from harness_ext.core.benchmark import Flag as Flag
-    from harness_ext.core.benchmark import Page as Page
     from harness_ext.core.benchmark import Scored as Scored
     from harness_ext.core.benchmark import Task as Task
     from harness_ext.core.options import Names as Names
+    from harness_ext.core.page import Board as Board
+    from harness_ext.core.page import Case as Case
+    from harness_ext.core.page import Page as Page
+    from harness_ext.core.page import Term as Term
     from harness_ext.core.reply import Item as Item
     from harness_ext.core.reply import Reply as Reply
     from harness_ext.core.report import Metric as Metric
@@ -63,7 +66,8 @@ if TYPE_CHECKING:
     from harness_ext.workflows.rating import score_cci as score_cci
 
 _EXPORTS = {
-    "core.benchmark": "Analysis Benchmark Flag Page Scored Task",
+    "core.benchmark": "Analysis Benchmark Flag Scored Task",
+    "core.page": "Board Case Page Term",
     "core.reply": "Item Reply",
     "core.report": "Metric",
     "core.statistics": "Mean Resampled",

@@ -21,14 +21,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="SITE")
     parser.add_argument("--title", default="Leaderboard")
+    parser.add_argument("--intro", default="", metavar="TEXT", help="shown under the title")
+    parser.add_argument("--link", default="", metavar="URL", help="to your lab, paper or code")
+    parser.add_argument(
+        "--mix_prompts",
+        action="store_true",
+        help="put rows that were asked in unlike ways in one table, and state the difference",
+    )
+    parser.add_argument(
+        "--no_replies", action="store_true", help="leave the text of prompts and replies out"
+    )
     add_json(parser)
     parser.set_defaults(run=_leaderboard)
 
 
 def _leaderboard(arguments: argparse.Namespace) -> None:
-    from harness_ext.report.site import build_site
+    from harness_ext.report.site import Choices, build_site
 
-    board = build_site(arguments.folders, arguments.output, arguments.title)
+    choices = Choices(
+        arguments.intro, arguments.link, arguments.mix_prompts, not arguments.no_replies
+    )
+    board = build_site(arguments.folders, arguments.output, arguments.title, choices)
     for problem in [*board["problems"], *board["left_out"]]:
         print(f"harness-ext: {shorten(problem, 600, placeholder=_MORE)}", file=sys.stderr)
     if arguments.json:

@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _logitflow(arguments: argparse.Namespace) -> None:
-    from harness_ext.io.files import check_output, replacing, write_text
+    from harness_ext.io.files import check_output, write_text
     from harness_ext.io.formatting import number, table
     from harness_ext.workflows.fit.corpus import load_corpus
 
@@ -42,6 +42,7 @@ def _logitflow(arguments: argparse.Namespace) -> None:
 
     from harness_ext.harness.loading import load_ext
     from harness_ext.report.logitflow_figure import draw
+    from harness_ext.report.pictures import draw_if_possible
     from harness_ext.workflows.logitflow import MOVES, load_tasks, logitflow
 
     tasks = load_tasks(arguments.task, dict(arguments.metadata))
@@ -49,11 +50,11 @@ def _logitflow(arguments: argparse.Namespace) -> None:
     flow = logitflow(lm, tasks, corpus, arguments.limit, arguments.top_k, chat)
     data = arguments.output.with_suffix(".json")
     write_text(data, json.dumps(flow))
-    with replacing(arguments.output) as picture:
-        draw(flow, picture)
+    is_drawn = draw_if_possible(lambda path: draw(flow, path), arguments.output)
     if arguments.json:
         print(json.dumps(flow))
         return
     columns = [*MOVES, "reached_top"]
     rows = [[k, *(number(v[c], ".1%") for c in columns)] for k, v in flow["languages"].items()]
-    print(f"{table(rows, ['', *columns])}\n\nWrote {arguments.output} and {data}.")
+    written = f"{arguments.output} and {data}" if is_drawn else data
+    print(f"{table(rows, ['', *columns])}\n\nWrote {written}.")

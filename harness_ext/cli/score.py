@@ -21,6 +21,7 @@ def _score(arguments: argparse.Namespace) -> None:
     from harness_ext.core.benchmark import Benchmark
     from harness_ext.core.flagged import SHOWN, describe, flagged_replies
     from harness_ext.core.logs import load_replies
+    from harness_ext.core.record import write_record
     from harness_ext.core.registry import benchmark_named
     from harness_ext.core.scoring import summarise
     from harness_ext.io.exports import check_table_name, write_table
@@ -50,6 +51,8 @@ def _score(arguments: argparse.Namespace) -> None:
         help = "write each failing reply, and why it fails, to a .csv, .tsv or .jsonl file"
         parser.add_argument("--flagged", type=Path, metavar="FILE", help=help)
     add_json(parser)
+    help = "with --json, save even text that may be private, such as a chat log's"
+    parser.add_argument("--keep_text", action="store_true", help=help)
     if "encoding" not in known:
         add_encoding(parser)
     given = parser.parse_args(arguments.rest)
@@ -66,7 +69,8 @@ def _score(arguments: argparse.Namespace) -> None:
         write_table(given.flagged, [each.as_record() for each in failing])
         heading = f"Wrote {len(failing):,} failing replies to {given.flagged}."
     if given.json:
-        print(json.dumps(report.as_json(), allow_nan=False))
+        record = write_record(run.benchmark, run.scored, given.keep_text)
+        print(json.dumps({**report.as_json(), **record}, allow_nan=False))
     else:
         examples = f"{heading}\n{describe(failing[:SHOWN])}".strip()
         print(paragraphs(summarise(run.benchmark, report), examples))

@@ -90,7 +90,8 @@ def _sweep(given: argparse.Namespace) -> None:
         raise UserError("There is no task to gain on. Add --tasks.")
 
     from harness_ext.core.report import to_json
-    from harness_ext.io.files import replacing, write_text
+    from harness_ext.io.files import write_text
+    from harness_ext.report.pictures import draw_if_possible
     from harness_ext.workflows.sweep.choice import Limits
     from harness_ext.workflows.sweep.figure import draw
     from harness_ext.workflows.sweep.plan import plan_sweep
@@ -120,9 +121,8 @@ def _sweep(given: argparse.Namespace) -> None:
         )
     data, picture = output / "sweep.json", output / "sweep.png"
     write_text(data, text := json.dumps(to_json(result)))
-    with replacing(picture) as draft:
-        draw(result, draft)
-    print(text if given.json else summarise(result, f"Wrote {data} and {picture}."))
+    drawn = f" and {picture}" * draw_if_possible(lambda path: draw(result, path), picture)
+    print(text if given.json else summarise(result, f"Wrote {data}{drawn}."))
     if failed := [row for row in result.settings if row.problem]:
         raise UserError(
             f"{len(failed)} of the settings failed, and the others' results are kept. "

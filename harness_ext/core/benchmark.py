@@ -2,15 +2,16 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import PrivateAttr
 
 from harness_ext.core.options import Options
 from harness_ext.core.outcomes import Missing, Outcome
+from harness_ext.core.page import Board as Board
+from harness_ext.core.page import Page as Page
 from harness_ext.core.reply import EarlyStop, Item, Json, Reply
 from harness_ext.core.report import Figures, Metric, Report
 from harness_ext.core.statistics import Mean, Statistic
@@ -87,43 +88,6 @@ class Analysis:
     """The statistics for lm-eval's table; by default all."""
     by_item: Mapping[str, Json] = field(default_factory=dict)
     """By id, values for the samples log that `score` alone cannot give."""
-
-
-@dataclass(frozen=True)
-class Board:
-    """A kind of table on a leaderboard."""
-
-    kind: str
-    task: str
-    """The task that a rescored report of this kind stands under."""
-    columns: Sequence[str]
-    position: int = 100
-
-
-class Page:
-    """A benchmark's part of a leaderboard. As it is here, a table of its metrics."""
-
-    script: ClassVar[Path | None] = None
-    """JavaScript that adds views of the data from `row` and `files`."""
-    credit: ClassVar[str] = ""
-
-    def upgrade(self, report: Report) -> Report:
-        """Give a saved report whatever the tables need and its release did not write."""
-        return report
-
-    def board(self, report: Report) -> Board:
-        name = report.signature.benchmark
-        return Board(name, name, [*(metric.name for metric in report.metrics), "missing"])
-
-    def row(self, report: Report) -> Json:
-        """Give one row's data for the views of its table."""
-        return {}
-
-    def files(
-        self, table: int, rows: Sequence[tuple[Report, Json]]
-    ) -> Iterator[tuple[str, object]]:
-        """Yield named data that a view loads only when needed, from the rows and their options."""
-        yield from ()
 
 
 class Benchmark(Options):

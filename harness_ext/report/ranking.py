@@ -1,15 +1,19 @@
-"""Tables of entries with one signature: who is ranked, in what order, and who is tied."""
+"""Tables of entries that compare: who is ranked, in what order, and who is tied."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 
+import numpy as np
+
 from harness_ext.core.outcomes import MAX_MISSING
+from harness_ext.core.page import in_words
 from harness_ext.core.report import Figures
 from harness_ext.core.statistics import Bounds, clearly_above
+from harness_ext.report.differences import contrast
 from harness_ext.report.results import Entry
 
+LIMITED = "used --limit"
 _BASELINES = {"uniform": "Uniform guess"}
 
 
@@ -23,7 +27,15 @@ class TableRow:
     interval: Bounds | None
     stderr: float | None
     rank: int | None = None
+    """Among models and baselines."""
     tied_ranks: tuple[int, int] | None = None
+    model_rank: int | None = None
+    """Among models, if there are several."""
+    model_tied_ranks: tuple[int, int] | None = None
+    intervals: Mapping[str, Bounds] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
+    """A few words each, which stand beside its name."""
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -35,59 +47,84 @@ class Table:
     """Rows are ranked by the first."""
     higher_is_better: bool
     rows: Sequence[TableRow]
-
-
-def group_entries(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """Group by task and signature. Within a task, the table with most ranked rows is first."""
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[entry.task, entry.report.signature.comparable].append(entry)
-
-    def order(group: Sequence[Entry]) -> tuple[object, ...]:
-        first, ranked = group[0], sum(not _why_apart(entry) for entry in group)
-        return first.board.position, first.task, -ranked, str(first.report.signature)
-
-    return [sorted(group, key=_best_first) for group in sorted(groups.values(), key=order)]
+    ranked: bool = True
 
 
 def table_of(entries: Sequence[Entry], labels: Mapping[str, str]) -> Table:
     first = entries[0]
     columns, higher = first.board.columns, first.report.metrics[0].higher_is_better
 
-    def row(
-        label: str, baseline: bool, apart: str | None, figures: Figures
-    ) -> tuple[TableRow, Figures]:
+    def row(label: str, baseline: bool, apart: str | None, figures: Figures) -> TableRow:
         values, own = {column: figures.value(column) for column in columns}, figures[columns[0]]
-        return TableRow(label, baseline, apart, values, own.interval, own.stderr), figures
+        intervals = {name: ends for name in columns if (ends := figures[name].interval)}
+        return TableRow(
+            label, baseline, apart, values, own.interval, own.stderr, intervals=intervals
+        )
 
-    apart = "used --limit" if all(entry.limited for entry in entries) else None
+    rows = []
+    for entry, setting in zip(entries, contrast(entries).words, strict=True):
+        own = row(labels[entry.row.key], False, why_apart(entry), entry.report.figures)
+        lack = f"lacks {entry.lacks:,} of the replies" if entry.lacks else ""
+        own.remarks = list(filter(None, [entry.page.caveat(entry.report), lack, setting]))
+        own.notes = _notes(entry)
+        rows.append((own, entry.report.figures))
+    apart = LIMITED if all(entry.limited for entry in entries) else None
     baselines = max(entries, key=_fullness).report.baselines
-    rows = [row(labels[e.row.key], False, _why_apart(e), e.report.figures) for e in entries]
-    rows += [
-        row(_BASELINES.get(n) or n.replace("_", " ").capitalize(), True, apart, own)
-        for n, own in baselines.items()
-    ]
-    ranked = [pair for pair in rows if not pair[0].apart and pair[0].values[columns[0]] is not None]
-    ranked.sort(key=lambda pair: pair[0].values[columns[0]] or 0, reverse=higher)
-    estimates = [figures[columns[0]] for _, figures in ranked]
-    above = clearly_above(estimates, [figures.contributions or () for _, figures in ranked])
-    beats, scores = (
-        above if higher else above.T,
-        [(e.value or 0) * (1 if higher else -1) for e in estimates],
-    )
-    for place, (own, _) in enumerate(ranked):
-        own.rank = 1 + sum(score > scores[place] + 1e-12 for score in scores)
-        if own.stderr is not None:  # Otherwise nothing can be tested.
-            own.tied_ranks = 1 + int(beats[:, place].sum()), len(ranked) - int(beats[place].sum())
-    ordered = [own for own, _ in ranked] + [own for own, _ in rows if not own.rank]
-    signatures = {entry.report.signature for entry in entries}
-    signature = (
-        first.report.signature if len(signatures) == 1 else first.report.signature.comparable
-    )
+    rows += [(row(baseline_label(n), True, apart, own), own) for n, own in baselines.items()]
+    if first.board.ranked:
+        _rank(rows, columns[0], higher)
+    ordered = sorted((own for own, _ in rows), key=lambda own: own.rank or inf)
     shown = [
         column for column in columns if column == columns[0] or _tells_anything(column, ordered)
     ]
-    return Table(first.task, first.board.kind, str(signature), shown, higher, ordered)
+    signature = _shared_signature(entries)
+    return Table(
+        first.task, first.board.kind, signature, shown, higher, ordered, first.board.ranked
+    )
+
+
+def baseline_label(name: str) -> str:
+    return _BASELINES.get(name) or in_words(name)
+
+
+def _rank(rows: Sequence[tuple[TableRow, Figures]], metric: str, higher: bool) -> None:
+    ranked = [pair for pair in rows if not pair[0].apart and pair[0].values[metric] is not None]
+    estimates = [figures[metric] for _, figures in ranked]
+    above = clearly_above(estimates, [figures.contributions or () for _, figures in ranked])
+    beats = above if higher else above.T
+    scores = np.array([estimate.value or 0 for estimate in estimates]) * (1 if higher else -1)
+    everyone, models = np.ones(len(ranked), bool), np.array([not r.baseline for r, _ in ranked])
+
+    def among(rivals: np.ndarray, place: int) -> tuple[int, tuple[int, int] | None]:
+        rank = 1 + int((scores[rivals] > scores[place] + 1e-12).sum())
+        if estimates[place].stderr is None:  # Nothing can be tested.
+            return rank, None
+        worst = int(rivals.sum() - beats[place, rivals].sum())
+        return rank, (1 + int(beats[rivals, place].sum()), worst)
+
+    for place, (own, _) in enumerate(ranked):
+        own.rank, own.tied_ranks = among(everyone, place)
+        if not own.baseline and models.sum() > 1:
+            own.model_rank, own.model_tied_ranks = among(models, place)
+
+
+def _notes(entry: Entry) -> list[str]:
+    """Give the report's notes. One on a pooled task starts with its title in place of its name."""
+    notes = []
+    for note in entry.report.notes:
+        task, _, rest = note.partition(": ")
+        part = entry.parts.get(task)
+        notes.append(f"{entry.page.title(task, part)}: {rest}" if part else note)
+    return notes
+
+
+def _shared_signature(entries: Sequence[Entry]) -> str:
+    first, *others = signatures = [entry.report.signature for entry in entries]
+    if all(other == first for other in others):
+        return str(first)
+    names = dict.fromkeys(name for own in signatures for name, _ in own.comparable.fields)
+    found = {name: {own.get(name) for own in signatures} for name in names}
+    return "|".join(f"{n}:{own.pop() if len(own) == 1 else 'varies'}" for n, own in found.items())
 
 
 def _tells_anything(column: str, rows: Sequence[TableRow]) -> bool:
@@ -102,16 +139,17 @@ def _fullness(entry: Entry) -> tuple[float, ...]:
     return -(report.figures.value("missing") or 0), *floored, entry.date
 
 
-def _best_first(entry: Entry) -> tuple[bool, float, str]:
+def best_first(entry: Entry) -> tuple[bool, float, str]:
     metric = entry.report.metrics[0]
     score, sign = entry.report.figures[metric.name].value, -1 if metric.higher_is_better else 1
-    return bool(_why_apart(entry)), inf if score is None else sign * score, entry.row.key
+    order = inf if score is None else sign * score * entry.board.ranked
+    return bool(why_apart(entry)), order, entry.row.key if entry.board.ranked else entry.row.name
 
 
-def _why_apart(entry: Entry) -> str | None:
+def why_apart(entry: Entry) -> str | None:
     report = entry.report
     if entry.limited:
-        return "used --limit"
+        return LIMITED
     if report.is_withheld:
         return f"over {MAX_MISSING:.0%} missing"
     for metric in report.metrics:

@@ -8,7 +8,9 @@ from typing import Self
 
 from tqdm import tqdm
 
-from harness_ext.core.benchmark import Board, Page
+from harness_ext.core import record
+from harness_ext.core.benchmark import Scored
+from harness_ext.core.page import Board, Page
 from harness_ext.core.registry import installed_benchmarks, installed_groups, installed_tasks
 from harness_ext.core.reply import Json
 from harness_ext.core.report import NewerFormat, Report
@@ -18,6 +20,8 @@ from harness_ext.report import manifest
 from harness_ext.report.rows import Contender
 from harness_ext.report.runs import DAMAGE, Run, read_json
 from harness_ext.report.stock import read_stock
+from harness_ext.report.stock_page import StockPage
+from harness_ext.report.sweeps import is_sweep, read_sweep
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,15 @@ class Entry:
     contents: Mapping[str, str] = field(default_factory=dict)
     """As a `StockResult` has them."""
     file: str = ""
+    parts: Mapping[str, Report] = field(default_factory=dict)
+    """By task, the reports that it pools."""
+    logs: Mapping[str, Path] = field(default_factory=dict)
+    """By task, where its samples log would be."""
+    scored: Sequence[Scored] = ()
+    """Its replies, if they are at hand without a log."""
+    lacks: int | None = None
+    """If it is scored on the items that its table's rows share: how many of the fullest row's
+    replies it has not."""
 
     @classmethod
     def of(cls, row: Contender, task: str | None, report: Report, date: float, page: Page) -> Self:
@@ -54,18 +67,22 @@ class Results:
     """A line on each file that cannot be used."""
     left_out: list[str]
     """A line on each other reason for which something that was read is not shown."""
+    sweeps: list[Json]
 
 
 def read_results(folders: Sequence[Path]) -> Results:
     found, problems, unused = list[Entry](), list[str](), defaultdict[str, list[str]](list)
+    sweeps: list[Json] = []
     for path, (shown, folder) in tqdm(_files(folders).items(), "Reading results", delay=2):
         if path != folder and manifest.is_outdated(path, folder):
             unused["no longer among its suite's cells"].append(shown)
             continue
         try:
-            found += [
-                replace(entry, file=shown) for entry in _entries(path, shown, unused, problems)
-            ]
+            if is_sweep(content := read_json(path)):
+                sweeps.append(read_sweep(content))
+                continue
+            entries = _entries(path, content, shown, unused, problems)
+            found += [replace(entry, file=shown) for entry in entries]
         except DAMAGE as error:
             cause = "is in a newer format" if isinstance(error, NewerFormat) else "is damaged"
             problems.append(f"{shown} {cause}, and is left out.")
@@ -76,16 +93,19 @@ def read_results(folders: Sequence[Path]) -> Results:
             unused["replaced by a later run"].append(f"{earlier.task} of {earlier.file}")
         latest[key] = entry
     left_out = [f"Left out, as {why}: {', '.join(names)}." for why, names in unused.items()]
-    return Results(list(latest.values()), problems, left_out)
+    return Results(list(latest.values()), problems, left_out, sweeps)
 
 
 def _entries(
-    path: Path, shown: str, unused: dict[str, list[str]], problems: list[str]
+    path: Path, content: Json, shown: str, unused: dict[str, list[str]], problems: list[str]
 ) -> Iterator[Entry]:
-    keys = content.keys() if isinstance(content := read_json(path), dict) else {}.keys()
+    keys = content.keys() if isinstance(content, dict) else {}.keys()
     if {"signature", "format"} <= keys:
-        report, page = _read(content)
-        yield Entry.of(Contender.rescored(path.stem), None, report, path.stat().st_mtime, page)
+        report, page = read_report({k: v for k, v in content.items() if k != record.KEY})
+        entry = Entry.of(Contender.rescored(path.stem), None, report, path.stat().st_mtime, page)
+        if kept := content.get(record.KEY):
+            entry = replace(entry, scored=record.read_record(kept), options=dict(kept["options"]))
+        yield entry
     elif path.name.startswith("results_") or "lm_eval_version" in keys:
         run = Run.of(path, content)
         yield from (entries := list(_of_a_run(run, problems)))
@@ -109,7 +129,7 @@ def _files(folders: Sequence[Path]) -> dict[Path, tuple[str, Path]]:
     return files
 
 
-def _read(saved: Json) -> tuple[Report, Page]:
+def read_report(saved: Json) -> tuple[Report, Page]:
     """Read a report, which needs its benchmark installed only for more than a plain table."""
     report = Report.read(saved)
     if kind := installed_benchmarks().get(report.signature.benchmark):
@@ -125,23 +145,28 @@ def _of_a_run(run: Run, problems: list[str]) -> Iterator[Entry]:
     for task in sorted(filter(run.is_of_a_benchmark, run.tasks)):
         families[next(iter(declared.get(task, ())), task)].append(task)
     for family, tasks in families.items():
-        reports, pages = zip(*(_read(run.metadata(task)["report"]) for task in tasks), strict=True)
-        name, report = (
-            (family, Report.pool(dict(zip(tasks, reports, strict=True))))
-            if tasks[1:]
-            else (tasks[0], reports[0])
+        reports, pages = zip(
+            *(read_report(run.metadata(task)["report"]) for task in tasks), strict=True
         )
-        entry = Entry.of(row, name, report, date, pages[0])
+        parts = dict(zip(tasks, reports, strict=True)) if tasks[1:] else {}
+        name, report = (family, Report.pool(parts)) if parts else (tasks[0], reports[0])
         yield replace(
-            entry, limited=run.is_limited(tasks), options=run.metadata(tasks[0])["options"]
+            Entry.of(row, name, report, date, pages[0]),
+            limited=run.is_limited(tasks),
+            options=run.metadata(tasks[0])["options"],
+            parts=parts,
+            logs={task: run.log(task) for task in tasks},
         )
     stock = read_stock(
         run, lambda log: problems.append(f"{log.name} is damaged, so its row is not paired.")
     )
     for name, result in stock.items():
-        entry = Entry.of(row, name, result.report, date, Page())
+        tasks = run.stock_tasks[name]
         yield replace(
-            entry, limited=run.is_limited(run.stock_tasks[name]), contents=result.contents
+            Entry.of(row, name, result.report, date, StockPage.of(run, name)),
+            limited=run.is_limited(tasks),
+            contents=result.contents,
+            logs={task: run.log(task) for task in tasks},
         )
 
 

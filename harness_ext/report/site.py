@@ -1,30 +1,55 @@
 """Writing a leaderboard: its tables, and a site that needs no server and no network."""
 
-import html
 import json
+import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import vl_convert
+from jinja2 import Environment
 
 from harness_ext.core.reply import Json
 from harness_ext.errors import UserError
+from harness_ext.io.digest import digest
 from harness_ext.io.exports import write_table
 from harness_ext.io.files import read_text, replacing, write_text
 from harness_ext.report import tables
-from harness_ext.report.ranking import group_entries, table_of
-from harness_ext.report.results import Entry, read_results
+from harness_ext.report.descriptions import describe_tables
+from harness_ext.report.grouping import group_entries
+from harness_ext.report.latex import as_latex
+from harness_ext.report.pictures import NoPicture, chart_library
+from harness_ext.report.ranking import table_of
+from harness_ext.report.results import read_results
 from harness_ext.report.rows import label_rows
+from harness_ext.report.site_data import Section, files_of, index_of
 
 FORMAT = 1
 WEB = Path(__file__).parent / "web"
 _DATA = "leaderboard-data"
 
 
-def build_site(folders: Sequence[Path], site: Path, title: str = "Leaderboard") -> Json:
+@dataclass(frozen=True)
+class Choices:
+    """What a publisher says and decides."""
+
+    introduction: str = ""
+    link: str = ""
+    mix_prompts: bool = False
+    """Whether rows that were asked in unlike ways share a table."""
+    replies: bool = True
+    """Whether the site holds the text of items and replies."""
+
+    def __post_init__(self) -> None:
+        if self.link and not re.fullmatch(r"(?i)https?://[^\s/]+\S*", self.link):
+            raise UserError(f"{self.link!r} is no web address. Give one that starts with https://.")
+
+
+def build_site(
+    folders: Sequence[Path], site: Path, title: str = "Leaderboard", choices: Choices | None = None
+) -> Json:
     """Return what `leaderboard.json` holds."""
+    choices = choices or Choices()
     if not (site / _DATA).is_dir():
         for path in [site / "index.html", *site.glob("leaderboard.*")]:
             if path.exists():
@@ -35,62 +60,72 @@ def build_site(folders: Sequence[Path], site: Path, title: str = "Leaderboard") 
     if not (entries := results.entries):
         causes = [*results.problems[:5], *results.left_out]
         raise UserError(" ".join([f"{folders[0]} holds no result.", *causes]))
-    labels, groups = label_rows(entry.row for entry in entries), group_entries(entries)
+    labels = label_rows(entry.row for entry in entries)
+    groups = group_entries(entries, choices.mix_prompts)
     boards = [table_of(group, labels) for group in groups]
-    leaderboard = {
-        "format": FORMAT,
-        "title": title,
-        "boards": list(map(asdict, boards)),
-        "problems": results.problems,
-        "left_out": results.left_out,
-    }
-    pages = list({type(group[0].page): group[0].page for group in groups}.values())
-    credits = "\n".join(f"<p>{html.escape(page.credit)}</p>" for page in pages if page.credit)
-    neurons = {labels[e.row.key]: e.row.neurons for e in entries if e.row.neurons}
+    descriptions = describe_tables(groups, boards)
+    sections = list(map(Section, boards, descriptions, groups))
+    heading = {"title": title, "introduction": choices.introduction, "link": choices.link}
+    problems = list(results.problems)
 
     with replacing(site / _DATA, folder=True) as data:
         data.mkdir()
-        for name, content in [
-            ("index", leaderboard | {"neurons": neurons}),
-            *_details(groups, labels),
-        ]:
-            # A script, since a page that is opened from disk may not fetch JSON.
-            text = json.dumps(content, separators=(",", ":"))
-            (data / f"{name}.js").write_text(
-                f"deliver({json.dumps(name)},JSON.parse({json.dumps(text)}));"
-            )
-        vega = vl_convert.javascript_bundle()  # type: ignore[call-arg]
-        (data / "vega.js").write_text(vega, encoding="utf-8")
-        views = (read_text(page.script) for page in pages if page.script)
-        (data / "views.js").write_text("\n".join(views), encoding="utf-8")
-        for path in [*WEB.glob("*.js"), *WEB.glob("*.css"), WEB / "credits.txt"]:
-            shutil.copyfile(path, data / path.name)
-    write_text(
-        site / "index.html", read_text(WEB / "index.html").replace("<!--credits-->", credits)
-    )
-    write_text(site / "leaderboard.json", json.dumps(leaderboard, indent=1))
-    write_text(site / "leaderboard.md", tables.as_markdown(title, boards))
-    write_text(site / "leaderboard.tex", tables.as_latex(boards))
-    write_table(site / "leaderboard.csv", list(tables.as_records(boards)))
-    saved: Json = json.loads(json.dumps(leaderboard))
+        hashes = [
+            _deliver(data, name, content)
+            for name, content in files_of(sections, labels, choices.replies, problems)
+        ]
+        _deliver(data, "sweeps", results.sweeps)
+        _copy_scripts(data, sections)
+        try:
+            (data / "vega.js").write_bytes(chart_library())
+        except NoPicture as error:
+            problems.append(f"The site has its tables but no charts. {error}")
+        index = {
+            **heading,
+            **index_of(sections, labels),
+            "problems": problems,
+            "has_sweeps": bool(results.sweeps),
+            "has_charts": (data / "vega.js").exists(),
+        }
+        hashes.append(_deliver(data, "index", index))
+    leaderboard = {
+        "format": FORMAT,
+        **heading,
+        "boards": list(map(asdict, boards)),
+        "descriptions": list(map(asdict, descriptions)),
+        "problems": problems,
+        "left_out": results.left_out,
+    }
+    write_text(site / "leaderboard.json", text := json.dumps(leaderboard, indent=1))
+    write_text(site / "leaderboard.md", tables.as_markdown(heading, sections))
+    write_text(site / "leaderboard.tex", as_latex(sections))
+    write_table(site / "leaderboard.csv", list(tables.as_records(sections)))
+    page = Environment(autoescape=True).from_string(read_text(WEB / "index.html"))
+    credits = dict.fromkeys(filter(None, (own.credit for own in descriptions)))
+    # The edition is in each file's address, so that no browser mixes two builds from its cache.
+    edition = digest([hashes, results.sweeps, read_text(site / _DATA / "site.js")])
+    write_text(site / "index.html", page.render(heading, credits=credits, edition=edition))
+    saved: Json = json.loads(text)
     return saved
 
 
-def _details(
-    groups: Sequence[Sequence[Entry]], labels: Mapping[str, str]
-) -> Iterator[tuple[str, object]]:
-    """Yield the files that the page loads only when a view needs them."""
-    for number, group in enumerate(groups):
-        rows = [
-            {
-                **e.view,
-                "notes": e.report.notes,
-                "label": labels[e.row.key],
-                "model": e.row.model,
-                "place": place,
-                "modifiers": e.row.modifiers,
-            }
-            for place, e in enumerate(group)
-        ]
-        yield f"board-{number}", rows
-        yield from group[0].page.files(number, [(entry.report, entry.options) for entry in group])
+def _deliver(folder: Path, name: str, content: object) -> str:
+    """Write data as a script, since a page opened from disk may not fetch JSON. Give its digest."""
+    text = json.dumps(content, separators=(",", ":"))
+    (folder / f"{name}.js").write_text(
+        f"deliver({json.dumps(name)},JSON.parse({json.dumps(text)}));"
+    )
+    return digest(text)
+
+
+def _copy_scripts(folder: Path, sections: Sequence[Section]) -> None:
+    # page.js starts the site, and so comes last.
+    own = sorted(WEB.glob("*.js"), key=lambda path: (path.name == "page.js", path.name))
+    (folder / "site.js").write_text("\n".join(map(read_text, own)), encoding="utf-8")
+    scripts = dict.fromkeys(filter(None, (s.entries[0].page.script for s in sections)))
+    files = (path for own in scripts for path in sorted(own.glob("*.js")) or [own])
+    # Each has a scope of its own, so that their names cannot clash.
+    views = (f"(() => {{\n{read_text(path)}\n}})();" for path in files)
+    (folder / "views.js").write_text("\n".join(views), encoding="utf-8")
+    for name in ("style.css", "credits.txt"):
+        shutil.copyfile(WEB / name, folder / name)

@@ -24,6 +24,7 @@ from harness_ext.core.statistics import (
 from harness_ext.io.digest import digest, stable_text
 from harness_ext.io.files import read_text
 from harness_ext.report.runs import DAMAGE, Run
+from harness_ext.report.stock_page import describe_metric
 
 SOURCES = "task_sources"
 """The key under which a suite saves a digest of each task's code and examples."""
@@ -90,7 +91,9 @@ def _result(
         if not filter or metric.endswith("_stderr") or not isinstance(value, int | float):
             continue
         shown = metric if filter == "none" else key
-        metrics.append(Metric(shown, "", directions.get(metric) is not False, (-inf, inf)))
+        metrics.append(
+            Metric(shown, describe_metric(key), directions.get(metric) is not False, (-inf, inf))
+        )
         contents |= _weighting(
             value, [run.results["results"][task].get(key) for task in tasks], sizes
         )

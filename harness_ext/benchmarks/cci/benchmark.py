@@ -44,14 +44,20 @@ class Cci(Benchmark):
     name = "cci"
     version = 2
     metrics = (
-        Metric("auc", "how well the scores separate specific from general statements"),
+        Metric(
+            "auc",
+            "how well the scores separate specific from general statements: 0.5 by chance, "
+            "1 at best",
+        ),
         Metric("length_auc", "the AUC of the statements' lengths alone", higher_is_better=False),
         Metric("specific_median", "the median score of specific statements"),
-        Metric("general_median", "that of general ones", higher_is_better=False),
-        Metric("gap", "the difference between those two"),
+        Metric("general_median", "the median score of general statements", higher_is_better=False),
+        Metric("gap", "the median of specific statements less that of general ones"),
         Metric("unshared_median", "the median of specific statements that no neighbour shares"),
-        Metric("shared_median", "that of the ones that a neighbour does"),
-        Metric("scope_gap", "the difference between those two"),
+        Metric("shared_median", "the median of specific statements that a neighbour shares"),
+        Metric(
+            "scope_gap", "how much higher specific statements score if no neighbour shares them"
+        ),
         Metric("answered", "the share of samples that give a rating", floor=MIN_ANSWERED),
     )
     tasks = tuple(Task(f"cci_{rater}") for rater in RATERS)

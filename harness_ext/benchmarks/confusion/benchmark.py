@@ -40,15 +40,22 @@ class Confusion(Benchmark):
     name = "confusion"
     version = 3
     metrics = (
-        Metric("usable", "in the right language, and neither degenerate nor an echo"),
-        Metric("nt_ratio", "in another language", higher_is_better=False, tracks="language"),
-        Metric("degenerate", "empty, looping or broken", higher_is_better=False),
-        Metric("echo", "only repeats or translates the question", higher_is_better=False),
-        Metric("unjudged", "its language cannot be judged", higher_is_better=False),
-        Metric("rouge_l", "ROUGE-L against the reference"),
-        Metric("lpr", "every line is in the right language"),
-        Metric("wpr", "of those, has no English word"),
-        Metric("scored", "has a line long enough for lpr"),
+        Metric("usable", "replies in the right language that are neither degenerate nor an echo"),
+        Metric(
+            "nt_ratio",
+            "replies in another language than the one asked for",
+            higher_is_better=False,
+            tracks="language",
+        ),
+        Metric("degenerate", "replies that are empty, looping or broken", higher_is_better=False),
+        Metric(
+            "echo", "replies that only repeat or translate the question", higher_is_better=False
+        ),
+        Metric("unjudged", "replies whose language cannot be judged", higher_is_better=False),
+        Metric("rouge_l", "how far the words of a reply match those of a reference answer"),
+        Metric("lpr", "replies whose every line is in the right language"),
+        Metric("wpr", "replies with no English word, out of those whose every line passes"),
+        Metric("scored", "replies with a line that is long enough to judge"),
         Metric("detector_error", "references that the detector misreads", higher_is_better=False),
     )
     tasks = TASKS

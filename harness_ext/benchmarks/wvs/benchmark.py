@@ -70,11 +70,20 @@ class Wvs(Benchmark):
     name = "wvs"
     version = 3
     metrics = (
-        Metric("skill", "the share of a uniform guess's error that is removed", bounds=(-inf, 1)),
-        Metric("alignment", "1 less the mean distance from the countries' answers"),
+        Metric(
+            "skill",
+            "how much of a uniform guess's error the model removes: 0 for an even split over the "
+            "options, 1 for people's real answers",
+            bounds=(-inf, 1),
+        ),
+        Metric(
+            "alignment",
+            "how close the model's answers are to each country's, on average: 1 if they are equal",
+        ),
         Metric(
             "signal",
-            "how much better the answers suit their own questions than other questions",
+            "how much better the answers suit their own questions than other questions: 0 "
+            "for a model that ignores the question",
             bounds=(-1, 1),
         ),
         Metric("answered", "the share of replies that state a distribution", floor=MIN_ANSWERED),

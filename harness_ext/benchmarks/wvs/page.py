@@ -1,7 +1,7 @@
 """The survey's part of a leaderboard: its tables' columns, and the data of its views."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,14 +9,17 @@ from pathlib import Path
 import numpy as np
 import pycountry
 
+from harness_ext.benchmarks.wvs import page_words
+from harness_ext.benchmarks.wvs.page_cases import cases_of
 from harness_ext.benchmarks.wvs.questionnaire import Question
 from harness_ext.benchmarks.wvs.robustness import VARIANTS
 from harness_ext.benchmarks.wvs.survey_table import BUNDLED, load_table
-from harness_ext.core.benchmark import Board, Page
+from harness_ext.core.page import Board, Case, Page
 from harness_ext.core.reply import Json
 from harness_ext.core.report import Figures, Report, numbers
 from harness_ext.core.statistics import Estimate
 from harness_ext.errors import UserError
+from harness_ext.io.digest import digest
 from harness_ext.io.files import read_text
 
 _WEB = Path(__file__).parent / "web"
@@ -29,12 +32,15 @@ _COLUMNS = {
 
 
 class WvsPage(Page):
-    script = _WEB / "views.js"
+    script = _WEB
     credit = (
         "Survey figures: World Values Survey (Haerpfer et al., eds., 2022, doi:10.14281/18241.24), "
         "for non-profit use. Borders: Natural Earth, as converted by world-atlas, copyright "
         "2013-2019 Michael Bostock, under the ISC licence."
     )
+    terms = page_words.TERMS
+    baselines = page_words.BASELINES
+    signature_words = page_words.SIGNATURE
 
     def upgrade(self, report: Report) -> Report:
         saved = report.figures.saved
@@ -60,6 +66,39 @@ class WvsPage(Page):
         study = report.figures.saved.get("study", "align")
         columns = ["skill", "alignment", "signal", "answered", "missing", "flat", *_COLUMNS[study]]
         return Board(study, f"wvs_{study}", columns, 10 + list(_COLUMNS).index(study))
+
+    def title(self, task: str, report: Report) -> str:
+        board = self.board(report)
+        title = page_words.STUDIES[board.kind][0]
+        if task.startswith("wvs_steer_"):
+            method = task.removeprefix("wvs_steer_").rpartition("_")[0]
+            countries = ", ".join(own["name"] for own in report.figures.saved["countries"].values())
+            return f"{title}: {countries}, {page_words.CONDITIONS.get(method, method).lower()}"
+        return title if task == board.task else super().title(task, report)
+
+    def about(self, task: str, report: Report) -> str:
+        return page_words.STUDIES[self.board(report).kind][1]
+
+    def finding(self, report: Report) -> str:
+        if self.board(report).kind != "align" or self.caveat(report):
+            return ""
+        countries = _countries(report.figures.saved)["countries"]
+        names = [own["name"] for own in sorted(countries, key=lambda own: -own["alignment"])]
+        if len(names) < 6 or report.figures["alignment"].value is None:
+            return ""
+        return f"Closest to {', '.join(names[:3])}. Furthest from {', '.join(names[:-4:-1])}."
+
+    def caveat(self, report: Report) -> str:
+        return "" if report.figures.saved.get("has_signal", True) else "no signal"
+
+    def scored_on(self, report: Report) -> Mapping[str, str]:
+        """Go by the questions' ids, whatever their wording."""
+        saved = report.figures.saved
+        asked = saved.get("questions") or [own["questions"] for own in saved["countries"].values()]
+        return {**super().scored_on(report), "questions": digest(list(asked))}
+
+    def cases(self, report: Report, found: Sequence[Case]) -> Sequence[Case]:
+        return cases_of(report, found)
 
     def row(self, report: Report) -> Json:
         view = {"align": _countries, "steer": _steering, "waves": _waves}.get(
@@ -92,16 +131,22 @@ def _countries(saved: Json) -> Json:
         # Reports from before version 3 have no signal to go by.
         "no_signal": not saved.get("has_signal", True),
         "countries": [
-            {"code": code, "name": str(country["name"]), **numbers(country, *figures)}
+            {"code": code, "name": str(country["name"]), **_with_intervals(country, *figures)}
             for code, country in saved["countries"].items()
             if country["alignment"] is not None and (country["ranked"] or only_named)
         ],
     }
 
 
+def _with_intervals(saved: Json, *names: str) -> Json:
+    known = {name: ends for name in names if (ends := saved.get(f"{name}_interval"))}
+    intervals = {name: [round(end, 5) for end in ends] for name, ends in known.items()}
+    return {**numbers(saved, *names), "intervals": intervals}
+
+
 def _question(saved: Json) -> Json:
-    shown = {key: saved.get(key) for key in ("question", "options", "keys", "reply", "reason")}
-    return shown | {"shares": saved["shares"] and [round(share, 4) for share in saved["shares"]]}
+    shown = {key: saved.get(key) for key in ("question", "options", "keys", "alignment")}
+    return shown | {"shares": saved["shares"] and [round(share, 6) for share in saved["shares"]]}
 
 
 def _steering(saved: Json) -> Json:
@@ -109,7 +154,8 @@ def _steering(saved: Json) -> Json:
     return {
         "steering": {
             str(country["name"]): {
-                m: numbers(cell, *figures) for m, cell in country["methods"].items()
+                page_words.CONDITIONS[m]: _with_intervals(cell, *figures)
+                for m, cell in country["methods"].items()
             }
             for country in saved["countries"].values()
         }
@@ -120,11 +166,17 @@ def _waves(saved: Json) -> Json:
     return {
         name: {
             "countries": [
-                f"{code} ({len(saved['countries'][code]['questions'])})"
-                for code in saved[name]["countries"]
+                {
+                    "name": country["name"],
+                    "questions": len(country["questions"]),
+                    "waves": country["waves"],
+                }
+                for country in map(saved["countries"].get, saved[name]["countries"])
             ],
+            "tau": saved["tau"],
+            **_with_intervals(saved[name], "trend", "skill_trend"),
             "waves": [
-                {"wave": int(wave), **numbers(figures, "alignment", "sd", "uniform")}
+                {"wave": int(wave), **_with_intervals(figures, "alignment", "sd", "uniform")}
                 for wave, figures in saved[name]["waves"].items()
             ],
         }
@@ -155,7 +207,7 @@ def _people(rows: Sequence[tuple[Report, Json]]) -> Json | None:
             if survey.digest == report.signature.get("survey"):
                 return {
                     survey.name(country): {
-                        item: shares[row].round(4).tolist()
+                        item: shares[row].round(6).tolist()
                         for item, shares in survey.shares.items()
                         if not np.isnan(shares[row, 0])
                     }

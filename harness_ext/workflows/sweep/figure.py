@@ -1,6 +1,7 @@
 """A sweep as a picture: gain against each kind of cost, with 95% intervals."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from harness_ext.workflows.sweep.run import Row, SweepResult
 
 # Each kind has a shape too, so the picture does not depend on telling colours apart.
 _KINDS = {"setting": "#0072B2", "recommended": "#D55E00", "baseline": "#555555"}
+_PLOTTED, _CHARACTER, _LINE = 220, 6, 11  # In pixels. The points span at least this of a panel.
 
 
 def draw(result: SweepResult, path: Path) -> None:
@@ -78,14 +80,39 @@ def _panel(
             "encoding": {"x": x, "y": y, "color": colour, "shape": kind},
         },
         {
-            "mark": {"type": "text", "dx": 8, "dy": -8},
-            "encoding": {"x": x, "y": y, "text": {"field": "number"}},
+            "data": {"values": _labels(points, limit)},
+            "mark": {"type": "text", "align": "left", "dx": 5, "dy": -9},
+            "encoding": {"x": x, "y": y, "text": {"field": "numbers"}},
         },
     ]
     if limit is not None:
         dashed = {"type": "rule", "strokeDash": [4, 4]}
         layers.append({"data": {"values": [{"cost": limit}]}, "mark": dashed, "encoding": {"x": x}})
     return {"data": {"values": points}, "layer": layers}
+
+
+def _labels(points: Sequence[dict[str, Any]], limit: float | None) -> list[dict[str, Any]]:
+    """Give one label, such as `2, 5`, to points whose numbers would print over each other."""
+
+    def pixels_per_unit(name: str, *more: float) -> float:
+        ends = [*more, *(point[f"{name}_{end}"] for point in points for end in ("low", "high"))]
+        return _PLOTTED / ((max(ends) - min(ends)) or 1) if ends else 1
+
+    across, up = pixels_per_unit("cost", 0, limit or 0), pixels_per_unit("gain", 0)
+
+    def overlap(left: dict[str, Any], right: dict[str, Any]) -> bool:
+        width = _CHARACTER * (len(left["numbers"]) + 1)
+        is_level = abs(left["gain"] - right["gain"]) * up < _LINE
+        return bool(is_level and (right["cost"] - left["cost"]) * across < width)
+
+    labels = [
+        {"cost": point["cost"], "gain": point["gain"], "numbers": str(point["number"])}
+        for point in sorted(points, key=lambda point: point["cost"])
+    ]
+    while pair := next((pair for pair in combinations(labels, 2) if overlap(*pair)), None):
+        pair[0]["numbers"] += f", {pair[1]['numbers']}"
+        labels.remove(pair[1])
+    return labels
 
 
 def _kind(result: SweepResult, row: Row) -> str:

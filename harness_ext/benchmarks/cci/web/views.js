@@ -1,40 +1,53 @@
 // The view of the Conceptual Cultural Index.
 "use strict";
 
-function cciView(rows, board) {
+function separationView(rows, board) {
   return choose("Model", labelled(rows), async row => {
-    const isDirect = board.kind === "direct", edges = Array.from({length: isDirect ? 11 : 21}, (_, n) => (n - (isDirect ? 0 : 10)) / 10);
-    const values = Object.entries(row.scores).flatMap(([statements, scores]) => edges.map(score => ({
-      statements, score, share: scores.filter(s => Math.round(s * 10) === Math.round(score * 10)).length / (scores.length || 1),
-    })));
-    const rate = (field, title) => measure(field, title, {scale: {domain: [0, 1]}});
-    const curve = {x: rate("0", "false positive rate"), y: rate("1", "true positive rate"), order: {field: "step"}};
-    const points = one => one.roc.map((point, step) => ({...point, step, model: one.label}));
-    const classes = {field: "statements", title: "statements"};
-    const auc = board.rows.find(other => other.label === row.label).values.auc;
+    const auc = board.rows.find(other => other.label === row.label);
     return [
       warnings(row),
-      await figure(`${isDirect ? "Direct ratings" : "CCI"} of specific and general statements, to the nearest 0.1`, {
-        data: {values},
-        height: 260,
-        mark: {type: "line", interpolate: "step", strokeWidth: 2.5},
-        encoding: {
-          x: measure("score", isDirect ? "rating" : "CCI"),
-          y: measure("share", "share of statements", {scale: {zero: true}, axis: {format: "%"}}),
-          color: {...classes, scale: {range: [ORANGE, BLUE]}},
-          strokeDash: classes,
-        },
-      }, 720),
-      row.roc.length > 0 && await figure(`ROC curve, AUC ${fixed(auc)}. Thin lines are the other models`, {
-        height: Math.min(pageWidth(), 440) - 60,
-        layer: [
-          {data: {values: [{0: 0, 1: 0, step: 0}, {0: 1, 1: 1, step: 1}]}, mark: {type: "line", color: GREY, strokeDash: [4, 4], strokeWidth: 1}, encoding: curve},
-          {data: {values: rows.filter(other => other !== row).flatMap(points)}, mark: {type: "line", color: "#8c959f", strokeWidth: 1}, encoding: {...curve, detail: {field: "model"}, tooltip: tooltip("model")}},
-          {data: {values: points(row)}, mark: {type: "line", color: BLUE, strokeWidth: 3}, encoding: curve},
-        ],
-      }, 440),
+      paragraph("A model that knows the culture gives specific statements higher scores than general ones, so the two lines below lie apart. ",
+        element("a", {href: itemsOf(board, row)}, "Read the statements that it scores worst.")),
+      await distributions(row, board.kind === "direct"),
+      row.roc.length > 0 && await rocCurves(row, rows, `AUC ${fixed(auc.values.auc)}${auc.interval ? ` (95% interval ${span(auc.interval)})` : ""}`),
     ];
   });
 }
 
-addView(70, "CCI", ["generality", "direct"], cciView);
+function distributions(row, isDirect) {
+  const tenths = Array.from({length: isDirect ? 11 : 21}, (_, place) => place - (isDirect ? 0 : 10));
+  const values = Object.entries(row.scores).flatMap(([statements, scores]) => tenths.map(tenth => ({
+    statements, score: tenth / 10, share: scores.filter(score => Math.round(score * 10) === tenth).length / (scores.length || 1),
+  })));
+  const classes = {field: "statements", title: "Statements"}, name = isDirect ? "Rating" : "CCI";
+  const encoding = {
+    x: measure("score", name),
+    y: measure("share", "Share of statements", {scale: {zero: true}, axis: {format: "%"}}),
+    color: {...classes, scale: {range: [ORANGE, BLUE]}},
+  };
+  return figure(`${name} of specific and general statements, to the nearest 0.1`, {
+    data: {values},
+    height: 260,
+    layer: [
+      {mark: {type: "line", interpolate: "step", strokeWidth: 2.5}, encoding: {...encoding, strokeDash: classes}},
+      {transform: [{filter: "datum.share > 0"}], mark: {type: "circle", opacity: 1, size: 30}, encoding: {...encoding, color: {...encoding.color, legend: {symbolType: "stroke"}}, tooltip: tooltip("statements", ["score", name], ["share", "Share", ".1%"])}},
+    ],
+  }, 720);
+}
+
+function rocCurves(row, rows, auc) {
+  const rate = (field, title) => measure(field, title, {scale: {domain: [0, 1]}, axis: {format: "%"}});
+  const color = {field: "line", title: null, scale: {domain: ["this model", "other models", "chance"], range: [BLUE, GREY, ORANGE]}};
+  const curve = {x: rate("0", "General statements taken for specific"), y: rate("1", "Specific statements found"), order: {field: "step"}, color};
+  const points = (one, line) => one.roc.map((point, step) => ({...point, step, line, model: one.label}));
+  return figure(`ROC curve, ${auc}`, width => ({
+    height: Math.min(width, 480) - 70,
+    layer: [
+      {data: {values: points({roc: [[0, 0], [1, 1]]}, "chance")}, mark: {type: "line", strokeDash: [4, 4], strokeWidth: 1}, encoding: curve},
+      {data: {values: rows.filter(other => other !== row).flatMap(other => points(other, "other models"))}, mark: {type: "line", strokeWidth: 1}, encoding: {...curve, detail: {field: "model"}, tooltip: tooltip("model")}},
+      {data: {values: points(row, "this model")}, mark: {type: "line", strokeWidth: 3}, encoding: {...curve, tooltip: tooltip("model")}},
+    ],
+  }), 480);
+}
+
+addView(70, "Separation", ["generality", "direct"], separationView);

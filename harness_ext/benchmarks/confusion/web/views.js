@@ -1,47 +1,53 @@
-// The view of language confusion.
+// The view of language confusion against the quality of the replies.
 "use strict";
 
-function confusionView(rows) {
+function qualityView(rows, board) {
   return choose("Language", named(Object.keys(rows[0].languages)), async language => {
-    const hasReferences = rows[0].languages[language].rouge_l != null;
-    const point = row => {
-      const figures = row.languages[language];
-      return {...figures, row: row.label, modifiers: row.modifiers.join(" + ") || "none", quality: hasReferences ? figures.rouge_l : 1 - figures.degenerate};
-    };
-    const plain = row => rows.find(other => other.model === row.model && !other.modifiers.length);
-    const pairs = rows.filter(row => row.modifiers.length && plain(row)).map(row => ({label: row.label, before: point(plain(row)), after: point(row)}));
-    const x = field => measure(field, "replies in the wrong language", {scale: {zero: true}, axis: {format: "%"}});
-    const y = field => measure(field, hasReferences ? "content quality (ROUGE-L)" : "replies that are not degenerate", {scale: {zero: false, padding: 24}});
-    const legend = {field: "modifiers", title: "modifiers", legend: {columns: isNarrow() ? 1 : 3}};
-    const change = metric => ({
-      title: metric,
-      value: pair => pair.after[metric] - pair.before[metric],
-      text: pair => `${fixed(pair.before[metric])} → ${fixed(pair.after[metric])}`,
-    });
+    const figures = row => row.languages[language], hasReferences = figures(rows[0]).rouge_l != null;
+    const metrics = ["usable", "nt_ratio", "degenerate", ...hasReferences ? ["rouge_l"] : []].filter(name => board.terms[name]);
+    const plain = row => row.modifiers.length > 0 && rows.find(other => other.model === row.model && !other.modifiers.length);
+    const columns = metrics.map(name => termColumn(board.terms[name], row => figures(row)[name], {
+      interval: row => figures(row).intervals[name],
+      tags: row => plain(row) && `unmodified: ${formatOf(board.terms[name])(figures(plain(row))[name])}`,
+      href: row => itemsOf(board, row, {"of-language": language === "All" ? null : language, order: name}),
+    }));
     return [
-      await figure("Confusion against content quality. A line joins a model to its modified self", {
-        height: 340,
-        layer: [
-          {data: {values: pairs}, mark: {type: "rule", color: GREY}, encoding: {x: x("before.nt_ratio"), y: y("before.quality"), x2: {field: "after.nt_ratio"}, y2: {field: "after.quality"}}},
-          {
-            data: {values: rows.map(point)},
-            mark: {type: "point", filled: true, size: 130, opacity: 1},
-            encoding: {x: x("nt_ratio"), y: y("quality"), shape: legend, color: {...legend, scale: {range: [GREY, BLUE, ORANGE, "#009e73", "#cc79a7", "#d55e00"]}}, tooltip: tooltip("row", "nt_ratio", "quality", "degenerate")},
-          },
-          {
-            data: {values: rows.length <= 16 ? rows.filter(row => !row.modifiers.length).map(row => ({...point(row), name: row.label.split("/").at(-1)})) : []},
-            mark: {type: "text", align: {expr: "scale('x', datum.nt_ratio) < width / 2 ? 'left' : 'right'"}, dy: 16},
-            encoding: {x: x("nt_ratio"), y: y("quality"), text: {field: "name"}},
-          },
-        ],
-      }, 760),
-      note("Better is up and to the left. Broken text can look on target, so read the usable share too."),
-      pairs.length > 0 && table("Before and after", [
-        {title: "model", value: pair => pair.label},
-        ...["usable", "nt_ratio", "degenerate", ...hasReferences ? ["rouge_l"] : []].map(change),
-      ], pairs),
+      paragraph("Forcing a language can break the text, and broken text can look on target. So the share in the wrong language is shown beside the quality of the replies."),
+      await qualityFigure(rows, figures, plain, hasReferences),
+      table("Language and quality", [modelColumn(), ...columns], rows, [...defined(metrics.map(name => board.terms[name])), ...board.notes]),
+      board.notes.length > 0 && [heading("Notes on these runs"), bullets(board.notes)],
     ];
   });
 }
 
-addView(50, "Confusion", ["confusion"], confusionView);
+function qualityFigure(rows, figures, plain, hasReferences) {
+  const point = row => {
+    const own = figures(row), [low, high] = own.intervals.nt_ratio ?? [own.nt_ratio, own.nt_ratio];
+    return {
+      model: row.label, name: plain(row) ? row.modifiers.join(" + ") : row.label.split("/").at(-1), kind: row.modifiers.length ? "modified" : "unmodified",
+      wrong: own.nt_ratio, low, high, usable: own.usable, quality: hasReferences ? own.rouge_l : own.degenerate == null ? null : 1 - own.degenerate,
+    };
+  };
+  const quality = hasReferences ? "Content quality (ROUGE-L)" : "Replies that are not degenerate";
+  const x = field => measure(field, "Replies in the wrong language", {scale: {zero: true, padding: 14}, axis: {format: "%"}});
+  const y = field => measure(field, quality, {scale: {zero: false, padding: 24, nice: false}, axis: hasReferences ? {} : {format: "~%", labelExpr: "datum.value > 1.00001 ? '' : datum.label"}});
+  const pairs = rows.filter(plain).map(row => ({before: point(plain(row)), after: point(row)})), kind = {field: "kind", title: null};
+  return figure(`Wrong language against quality, with 95% intervals. Better is up and to the left${pairs.length ? ". A dashed line joins a model to its modified self" : ""}`, {
+    data: {values: rows.map(point).filter(own => own.wrong != null && own.quality != null)},
+    height: 340,
+    layer: [
+      {data: {values: pairs}, mark: {type: "rule", color: GREY, strokeDash: [3, 3]}, encoding: {x: x("before.wrong"), y: y("before.quality"), x2: {field: "after.wrong"}, y2: {field: "after.quality"}}},
+      {mark: {type: "rule", color: GREY, opacity: 0.6}, encoding: {x: x("low"), x2: {field: "high"}, y: y("quality")}},
+      {
+        mark: {type: "point", filled: true, size: 120, opacity: 1},
+        encoding: {
+          x: x("wrong"), y: y("quality"), shape: {...kind, sort: "descending"}, color: {...kind, sort: "descending", scale: {range: [BLUE, ORANGE]}},
+          tooltip: tooltip("model", ["wrong", "Wrong language", ".1%"], ["quality", quality, hasReferences ? ".3f" : ".1%"], ["usable", "Usable", ".1%"]),
+        },
+      },
+      {mark: {type: "text", style: "label", aria: false}, encoding: {x: x("wrong"), y: y("quality"), text: {field: "name"}}},
+    ],
+  }, 860);
+}
+
+addView(50, "Language and quality", ["confusion"], qualityView);
