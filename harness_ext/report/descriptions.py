@@ -61,7 +61,7 @@ def describe_tables(
         variant = differences.words[place] or (f"table {place + 1}" if peers[1:] else "")
         apart = (
             f"This benchmark has {len(peers)} tables, which differ in "
-            f"{listed(list(differences.topics)) or 'their runs'}. "
+            f"{_listed(differences.topics) or 'their runs'}. "
             "Compare scores only within one."
         )
         id = f"{table.task}-{digest(table.signature)}"
@@ -99,6 +99,10 @@ def why_in_words(apart: str | None) -> str:
     return "a partial run" if apart == LIMITED else apart or ""
 
 
+def _listed(topics: Sequence[str]) -> str:
+    return listed([f"the {topic}" for topic in topics])
+
+
 def _docstring(entry: Entry) -> str:
     kind = installed_benchmarks().get(entry.report.signature.benchmark)
     first_paragraph = inspect.cleandoc((kind and kind.__doc__) or "").partition("\n\n")[0]
@@ -112,9 +116,9 @@ def _remarks(group: Sequence[Entry]) -> list[str]:
             f"Some rows lack a few replies, so every row is scored on the {tally.replies:,} that "
             "all have. A score may therefore differ a little from the model's own report."
         )
-    if topics := list(contrast(group).topics):
+    if topics := contrast(group).topics:
         remarks.append(
-            f"These rows were not all asked alike: they differ in {listed(topics)}, as stated "
+            f"These rows were not all asked alike: they differ in {_listed(topics)}, as stated "
             "beside each. A gap between two of them may come from that."
         )
     if all(entry.limited for entry in group):

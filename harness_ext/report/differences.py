@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harness_ext.io.digest import digest
 from harness_ext.report.names import group_name
 from harness_ext.report.results import Entry
 
@@ -43,7 +44,7 @@ class Contrast:
 
 
 def contrast(entries: Sequence[Entry]) -> Contrast:
-    fields = [dict(entry.report.signature.comparable.fields) for entry in entries]
+    fields = list(map(_fields, entries))
     first = entries[0]
     nouns = {
         **_WORDS,
@@ -60,24 +61,48 @@ def contrast(entries: Sequence[Entry]) -> Contrast:
         }
         if len(distinct := list(dict.fromkeys(values.values()))) < 2:
             continue
-        topics.append(noun := nouns.get(name, name.replace("_", " ")))
+        noun, heads = nouns.get(name, name.replace("_", " ")), set(map(_head, distinct))
+        if len(heads) == 1 and min(heads).isdigit():  # As many items, but not the same ones.
+            noun = f"version of the {noun}"
+            values = {place: value.rpartition("-")[2] for place, value in values.items()}
+        topics.append(noun)
         for place, value in values.items():
-            words[place].append(_describe(name, noun, value, distinct))
+            words[place].append(_describe(name, noun, value, list(dict.fromkeys(values.values()))))
     return Contrast(list(dict.fromkeys(topics)), [", ".join(dict.fromkeys(own)) for own in words])
+
+
+def _fields(entry: Entry) -> dict[str, str]:
+    """Give the signature's fields. For pooled tasks, spell out what one digest stands for."""
+    fields = dict(entry.report.signature.comparable.fields)
+    if not entry.parts:
+        return fields
+    pooled, members = fields.popitem()
+    parts = [dict(part.signature.comparable.fields) for part in entry.parts.values()]
+    for name in parts[0]:
+        values = [part.get(name, "") for part in parts]
+        if all(re.fullmatch(r"\d+-\w{8}", value) for value in values):
+            fields[name] = f"{sum(int(_head(value)) for value in values)}-{digest(values)}"
+        fields.setdefault(name, digest(values))
+    return fields | {pooled: _head(members)}
+
+
+def _head(value: str) -> str:
+    """Give the part of a value that can be read."""
+    return _DIGEST.sub("", value)
 
 
 def _describe(name: str, noun: str, value: str, distinct: Sequence[str]) -> str:
     fixed = {"none": f"no {noun}", "no": f"no {noun}", "yes": noun, "unknown": f"{noun} unknown"}
     if value in fixed:
         return fixed[value]
-    head = _DIGEST.sub("", value)
-    alike = [other for other in distinct if _DIGEST.sub("", other) == head]
+    head = _head(value)
+    alike = [other for other in distinct if _head(other) == head]
     letter = _letter(alike.index(value)) if alike[1:] else ""
+    if noun.startswith("version of"):
+        return noun.replace("version", f"version {head or letter}")
     if not head:
         return f"{noun} {letter or 'on record'}"
-    if head.isdigit() and not noun.startswith("version"):
-        if letter and alike == list(distinct):
-            return f"wording {letter} of the {noun}"
+    if head.isdigit():
         described = f"{int(head):,} {noun}"
     else:
         described = f"{noun}: {' + '.join(group_name(name, part) for part in head.split('+'))}"

@@ -1,5 +1,6 @@
 """Tables of entries that compare: who is ranked, in what order, and who is tied."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
@@ -109,13 +110,10 @@ def _rank(rows: Sequence[tuple[TableRow, Figures]], metric: str, higher: bool) -
 
 
 def _notes(entry: Entry) -> list[str]:
-    """Give the report's notes. One on a pooled task starts with its title in place of its name."""
-    notes = []
-    for note in entry.report.notes:
-        task, _, rest = note.partition(": ")
-        part = entry.parts.get(task)
-        notes.append(f"{entry.page.title(task, part)}: {rest}" if part else note)
-    return notes
+    """Give the report's notes, with titles in place of the names of pooled tasks and of metrics."""
+    titles = {name: f"“{term.title}”" for name, term in entry.page.terms.items() if "_" in name}
+    titles |= {task: entry.page.title(task, part) for task, part in entry.parts.items()}
+    return [re.sub(r"\w+", lambda m: titles.get(m[0], m[0]), note) for note in entry.report.notes]
 
 
 def _shared_signature(entries: Sequence[Entry]) -> str:
@@ -139,11 +137,11 @@ def _fullness(entry: Entry) -> tuple[float, ...]:
     return -(report.figures.value("missing") or 0), *floored, entry.date
 
 
-def best_first(entry: Entry) -> tuple[bool, float, str]:
+def best_first(entry: Entry) -> tuple[bool, float, int, str]:
     metric = entry.report.metrics[0]
     score, sign = entry.report.figures[metric.name].value, -1 if metric.higher_is_better else 1
     order = inf if score is None else sign * score * entry.board.ranked
-    return bool(why_apart(entry)), order, entry.row.key if entry.board.ranked else entry.row.name
+    return bool(why_apart(entry)), order, entry.lacks or 0, entry.row.name + entry.row.key
 
 
 def why_apart(entry: Entry) -> str | None:

@@ -91,7 +91,7 @@ def files_of(
             progress.update()
         yield f"breakdowns-{number}", breakdowns
         yield f"table-{number}", _table(section, labels)
-        yield f"board-{number}", [_view_row(e, place, labels) for place, e in enumerate(entries)]
+        yield f"board-{number}", _view_rows(section, labels)
         yield from entries[0].page.files(number, [(e.report, e.options) for e in entries])
     progress.close()
 
@@ -108,10 +108,19 @@ def _table(section: Section, labels: Mapping[str, str]) -> Json:
     return {"rows": rows, "notes": section.description.notes}
 
 
-def _view_row(entry: Entry, place: int, labels: Mapping[str, str]) -> Json:
-    row = entry.row
-    names = {"label": labels[row.key], "model": row.model, "modifiers": row.modifiers}
-    return {**entry.view, **names, "notes": entry.report.notes, "place": place}
+def _view_rows(section: Section, labels: Mapping[str, str]) -> list[Json]:
+    notes = {row.label: row.notes for row in section.table.rows if not row.baseline}
+    return [
+        {
+            **entry.view,
+            "label": labels[entry.row.key],
+            "model": entry.row.model,
+            "modifiers": entry.row.modifiers,
+            "notes": notes[labels[entry.row.key]],
+            "place": place,
+        }
+        for place, entry in enumerate(section.entries)
+    ]
 
 
 def _cases(entry: Entry, problems: list[str]) -> Sequence[Case]:

@@ -10,7 +10,7 @@ const SCHEMES = {
   dark: {[INK]: "#e6eaef", [PAPER]: "#171c23", [FAINT]: "#343d49"},
 };
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
-const SAVED_WIDTH = 800;
+const SAVED_WIDTH = 800, ERRORS_ONLY = 1;
 
 const pageWidth = () => document.querySelector("main").clientWidth - (innerWidth < 640 ? 50 : 74);
 const isNarrow = () => pageWidth() < 600;
@@ -74,7 +74,7 @@ async function embed(container, specification, width, scheme) {
     ...specification,
   };
   const coloured = JSON.parse(JSON.stringify(whole, (_, value) => typeof value === "string" && Object.hasOwn(SCHEMES[scheme], value) ? SCHEMES[scheme][value] : value));
-  const {view} = await vegaEmbed(container, coloured, {actions: false, renderer: "svg", ast: true, tooltip: () => {}, patch: placeLabels});
+  const {view} = await vegaEmbed(container, coloured, {actions: false, renderer: "svg", ast: true, logLevel: ERRORS_ONLY, tooltip: () => {}, patch: placeLabels});
   return view;
 }
 
@@ -84,7 +84,7 @@ function placeLabels(compiled) {
   for (const mark of compiled.marks ?? []) {
     if (mark.type === "text" && [mark.style].flat().includes("label")) {
       const anchor = ["right", "left", "top", "bottom", "top-right", "top-left", "bottom-right", "bottom-left"];
-      mark.transform = [{type: "label", size: {signal: "[width, height]"}, anchor: [...anchor, ...anchor], offset: [...anchor.map(() => 9), ...anchor.map(() => 16)], avoidMarks: [...avoidMarks]}];
+      mark.transform = [{type: "label", size: {signal: "[max(width, 1), max(height, 1)]"}, anchor: [...anchor, ...anchor], offset: [...anchor.map(() => 9), ...anchor.map(() => 16)], avoidMarks: [...avoidMarks]}];
     }
     if (mark.type === "symbol" || mark.type === "text") avoidMarks.push(mark.name);
   }

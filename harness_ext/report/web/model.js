@@ -32,7 +32,7 @@ function resultCard(board, row) {
     board.ranked && [element("p", {className: "score"}, shown(board.columns[0])), note(element("b", {}, `${term.title}. `), meaningOf(term))],
     paragraph(nodes([placeOf(board, score), row.remarks]).map(text => [tag(text), " "])),
     row.finding && paragraph(row.finding),
-    score.gain?.length > 0 && paragraph(`Gain over the unmodified model: ${signed(score.gain[0], formatOf(term))}`, score.gain.length > 1 && ` (${span(score.gain.slice(1), formatOf(term))})`),
+    score.gain?.length > 0 && paragraph(`Gain over the unmodified model: ${signed(score.gain[0], changeIn(term).format)}`, score.gain.length > 1 && ` (${span(score.gain.slice(1), changeIn(term).format)})`),
     element("ul", {className: "best"}, others.map(name => element("li", {}, element("span", {}, board.terms[name].title), element("span", {}, shown(name))))),
     row.notes.length > 0 && element("details", {className: "warning"}, element("summary", {}, counted(row.notes.length, "note")), bullets(row.notes)),
     element("p", {className: "links"}, viewsOf(board).slice(1).map(view => link(view.name, view.id, state))));

@@ -1,6 +1,8 @@
 // Drawing whatever the address names.
 "use strict";
 
+let onPage;
+
 function sitePages() {
   return [
     {id: "overview", name: "Overview", show: overview},
@@ -23,28 +25,27 @@ async function content(view) {
   return await (page ? page.show() : boardPage(view)) ?? [warning("This site has no such page, so this is its overview."), overview()];
 }
 
-async function draw() {
-  const main = document.querySelector("main"), status = document.querySelector("#status"), before = scene;
-  const {view} = readAddress(), place = [view, stateOf("table"), stateOf("page")].join();
-  scene = {choices: [], tables: 0, views: [], drawn: before.drawn};
+// `moved` is true if the reader has gone to another address, and false for drawing this one again.
+async function draw(moved = false) {
+  const main = document.querySelector("main"), status = document.querySelector("#status"), {view} = readAddress();
+  scene = {choices: [], tables: 0, views: []};
   // The style sheet hides what is on the page meanwhile, so that it cannot pass for what was asked.
   main.ariaBusy = "true";
   status.textContent = "Loading…";
-  const drawn = await whileCurrent(content(view).catch(failure)), focused = document.activeElement;
-  const wasInside = main.contains(focused), height = scrollY;
+  const drawn = await whileCurrent(content(view).catch(failure)), focused = document.activeElement.id, height = scrollY;
   main.replaceChildren(...nodes(drawn));
   main.ariaBusy = "false";
   status.textContent = "";
-  scene.drawn?.views.forEach(own => own.finalize());
+  onPage?.views.forEach(own => own.finalize());
+  onPage = {views: scene.views, width: innerWidth};
   if (site) document.title = view === "overview" ? site.title : `${scene.title ?? "Overview"} · ${site.title}`;
-  const kept = wasInside && focused.id && document.getElementById(focused.id);
-  if (kept) kept.focus({preventScroll: true});
-  else if (scene.drawn && scene.drawn.place !== place) main.focus({preventScroll: true});
-  scrollTo(0, kept || !scene.drawn || scene.drawn.place === place ? height : 0);
-  scene.drawn = {views: scene.views, place: [view, stateOf("table"), stateOf("page")].join(), width: innerWidth};
+  main.querySelectorAll(".scroll").forEach(own => own.classList.toggle("overflows", own.scrollWidth > own.clientWidth + 1));
+  const kept = focused && document.getElementById(focused);
+  if (kept || moved) (kept || main).focus({preventScroll: true});
+  scrollTo(0, moved && !kept ? 0 : height);
 }
 
-addEventListener("hashchange", draw);
-addEventListener("resize", () => Math.abs(innerWidth - scene.drawn?.width) > 24 && draw());
-darkScheme.addEventListener("change", draw);
+addEventListener("hashchange", () => draw(true));
+addEventListener("resize", () => Math.abs(innerWidth - onPage?.width) > 24 && draw());
+darkScheme.addEventListener("change", () => draw());
 draw();

@@ -21,7 +21,7 @@ const itemsOf = (board, row, state) => !row.baseline && addressOf("items", {tabl
 
 async function boardPage(viewId) {
   const wanted = stateOf("table"), fitting = site.boards.filter(board => viewsOf(board).some(view => view.id === viewId));
-  const summary = fitting.find(board => board.id === wanted) ?? fitting.find(board => wanted?.startsWith(`${board.task}-`)) ?? fitting[0];
+  const summary = fitting.find(board => board.id === wanted) ?? fitting.find(board => `${wanted}-`.startsWith(`${board.task}-`)) ?? fitting[0];
   if (!summary) return null;
   if (!wanted) remember({table: summary.id});
   const board = scene.board = {...summary, ...await load(`table-${summary.number}`)};
@@ -39,7 +39,7 @@ async function boardPage(viewId) {
         return other.id === board.id ? element("b", {}, `This table, ${models}: ${other.variant}`) : [link(models, fitting.includes(other) ? viewId : "ranking", {table: other.id}), `: ${other.variant}`];
       }))),
       element("nav", {className: "tabs", ariaLabel: "Views of this benchmark"}, views.map(tab))),
-    wanted && wanted !== board.id && warning("The table in this address is not in this edition of the site, so this is another."),
+    wanted && wanted !== board.id && wanted !== board.task && warning("The table in this address is not in this edition of the site, so this is another."),
     board.remarks.map(text => warning(text)),
     content,
   ];

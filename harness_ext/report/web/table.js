@@ -12,7 +12,7 @@ function table(caption, columns, rows, notes = []) {
   let ordered = rows;
 
   const headers = columns.map((column, place) => element(
-    "th", {scope: "col", className: place === nameColumn ? "text name" : isText[place] ? "text" : ""},
+    "th", {scope: "col", className: place === nameColumn ? "text name" : isText[place] ? "text" : column.isWide ? "wide" : ""},
     button([column.title, column.subtitle && element("small", {}, column.subtitle)], () => {
       const first = isText[place] || column.rising ? names[place] : `-${names[place]}`;
       remember({[key]: stateOf(key) !== first ? first : first.startsWith("-") ? names[place] : `-${names[place]}`});
@@ -33,7 +33,7 @@ function table(caption, columns, rows, notes = []) {
   }
 
   fill();
-  const region = {className: "scroll", tabIndex: 0, role: "region", ariaLabel: `${caption || "Table"}${scene.tables > 1 ? ` (table ${scene.tables})` : ""}`};
+  const region = {className: rows.length > 40 ? "scroll long" : "scroll", tabIndex: 0, role: "region", ariaLabel: `${caption || "Table"}${scene.tables > 1 ? ` (table ${scene.tables})` : ""}`};
   return element("div", {className: "panel"},
     caption && element("p", {className: "caption"}, caption),
     element("div", region, element("table", {}, element("thead", {}, element("tr", {}, headers)), body)),

@@ -4,15 +4,22 @@
 const gainOf = (board, model) => scoreOf(board, model.label)?.gain;
 const boardsWithGains = () => site.boards.filter(board => board.scores.some(score => score.gain?.length));
 
+const points = value => value == null ? "–" : `${fixed(100 * value, 1)} pts`;
+// How to name and write a change in a figure, for the better or for the worse.
+const changeIn = (term, isBetter = true) => ({
+  title: `${term.higher_is_better == null ? "Gain" : term.higher_is_better === isBetter ? "Rise" : "Fall"} in “${term.title}”`,
+  format: term.is_share ? points : fixed,
+});
+
 // Each point has a `name`, a `kind`, and a `gain` and a `cost` of {value, interval}.
-function tradeoffFigure(points, gain, cost, limit) {
+function tradeoffFigure(settings, gain, cost, limit) {
   const flat = (name, {value, interval}, format) => ({
     [name]: value, [`${name}_low`]: interval?.[0] ?? value, [`${name}_high`]: interval?.[1] ?? value,
     [`${name}_text`]: signed(value, format) + (interval ? ` (${span(interval, format)})` : ""),
   });
-  const values = points.filter(point => point.gain?.value != null && point.cost?.value != null)
+  const values = settings.filter(point => point.gain?.value != null && point.cost?.value != null)
     .map(point => ({name: point.name, label: point.label ?? point.name, kind: point.kind, ...flat("gain", point.gain, gain.format), ...flat("cost", point.cost, cost.format)}));
-  const axis = (field, {title, format}) => measure(field, title, {scale: {zero: true, padding: 20}, axis: format === percent ? {format: "~%"} : {}});
+  const axis = (field, {title, format}) => measure(field, title, {scale: {zero: true, padding: 20}, axis: format === fixed ? {} : {format: "~%"}});
   const x = axis("cost", cost), y = axis("gain", gain), whisker = {type: "rule", color: GREY, opacity: 0.6};
   const kinds = [...new Set(values.map(point => point.kind))], colours = {baseline: GREY, recommended: ORANGE};
   const kind = {field: "kind", title: null, legend: kinds.length > 1 ? {} : null};
@@ -33,29 +40,31 @@ function tradeoffFigure(points, gain, cost, limit) {
 }
 
 async function modifiersPage() {
-  const boards = boardsWithGains(), models = site.models.filter(model => boards.some(board => gainOf(board, model)?.length));
+  const count = board => board.scores.filter(score => score.gain?.length).length;
+  const boards = boardsWithGains().sort((a, b) => count(b) - count(a)), models = site.models.filter(model => boards.some(board => gainOf(board, model)?.length));
   const change = (board, model, sign = 1) => {
     const [value, ...ends] = (gainOf(board, model) ?? []).map(own => sign * own);
     return {value, interval: ends.length ? ends.sort((a, b) => a - b) : null};
   };
   const columns = boards.map(board => ({
-    id: board.id, title: board.title, subtitle: [`Gain in ${headline(board).title}`, board.variant].filter(Boolean).join("; "),
-    format: value => signed(value, formatOf(headline(board))),
+    id: board.id, title: board.title, isWide: true, subtitle: nodes([changeIn(headline(board)).title, board.variant, whyUnranked(board)]).join("; "),
+    format: value => signed(value, changeIn(headline(board)).format),
     value: model => change(board, model).value, interval: model => change(board, model).interval,
-    tags: model => scoreOf(board, model.label)?.why,
     href: model => itemsOf(board, model),
   }));
   const key = "Each figure is how much better the score is than that of the same model unmodified, whichever way is better. Below 0 is a cost. Intervals are paired, at 95%.";
   const options = boards.map(board => [board.name, board, board.id]), isOneModel = new Set(models.map(model => model.model)).size === 1;
-  const axis = (word, board) => ({title: `${word} in ${headline(board).title}`, format: formatOf(headline(board))});
+  const axis = (board, isBetter) => ({...changeIn(headline(board), isBetter), title: [board.title, changeIn(headline(board), isBetter).title]});
+  // The likeliest cost is on another benchmark.
+  const costsOf = gain => options.filter(([, board]) => board !== gain).sort(([, a], [, b]) => (a.kind === gain.kind) - (b.kind === gain.kind));
   return [
     element("div", {className: "steady"}, element("h1", {}, "Modifiers"),
       element("p", {className: "lead"}, "A modifier changes a model as it runs, for example by steering its activations. What it gains on one benchmark it may lose on another.")),
     table("What each modifier gains and costs", [modelColumn(), ...columns], models, [key]),
     note(key),
-    boards.length > 1 && await choose("Gain on", options, gain => choose("Cost on", options.filter(([, board]) => board !== gain).reverse(), async cost => {
-      const points = models.map(model => ({name: model.label, label: isOneModel ? model.modifiers.join(" + ") : model.label, kind: "setting", gain: change(gain, model), cost: change(cost, model, -1)}));
-      return await tradeoffFigure(points, axis("Gain", gain), axis("Loss", cost)) || note("No modifier was run on both.");
+    boards.length > 1 && await choose("Gain on", options, gain => choose("Cost on", costsOf(gain), async cost => {
+      const settings = models.map(model => ({name: model.label, label: isOneModel ? model.modifiers.join(" + ") : model.label, kind: "setting", gain: change(gain, model), cost: change(cost, model, -1)}));
+      return await tradeoffFigure(settings, axis(gain, true), axis(cost, false)) || note("No modifier was run on both.");
     })),
   ];
 }
@@ -68,9 +77,9 @@ function sweepTarget(sweep) {
     titles: tasks.split("+").map(task => boardOf(task)?.title ?? task),
   }));
   return {
-    title: [...new Set(parts.map(part => part.term.title))].join(", "),
+    title: [...new Set(parts.map(part => changeIn(part.term).title))].join(", "),
     tasks: parts.flatMap(part => part.titles).join("; "),
-    format: parts.every(part => part.term.is_share) ? percent : fixed,
+    format: parts.every(part => part.term.is_share) ? points : fixed,
   };
 }
 
@@ -85,11 +94,11 @@ async function sweepsPage() {
 
 async function sweepView(sweep) {
   const {rows, limits, held_out: held} = sweep, target = sweepTarget(sweep), chosen = rows.find(row => row.kind === "recommended");
-  const gain = {title: `Gain: ${target.title}`, format: target.format, of: row => row.gain, description: `the improvement over the unmodified model on ${target.tasks}`};
+  const gain = {title: target.title, format: target.format, of: row => row.gain, description: `the gain over the unmodified model on ${target.tasks}`};
   const costs = [
     ...[...new Set(rows.flatMap(row => Object.keys(row.costs)))].map(name => ({title: `Cost: ${name}`, format: percent, limit: limits.cost, of: row => row.costs[name], description: "how much worse that figure is, as a share of the unmodified model's"})),
     {title: "Drift", format: fixed, limit: limits.drift, of: row => row.drift, description: "how far the setting moves the model's predictions on neutral prompts, in nats per token"},
-    {title: "Rise in degenerate text", format: percent, limit: limits.degenerate, of: row => row.degenerate_change, description: "how many more replies are empty, looping or broken"},
+    {title: "Rise in degenerate text", format: points, limit: limits.degenerate, of: row => row.degenerate_change, description: "how many more replies are empty, looping or broken"},
   ].filter(cost => rows.slice(1).some(row => cost.of(row)?.value != null));
   const verdict = !chosen ? `Nothing is recommended: ${sweep.reason}.`
     : `Recommended: ${chosen.name}. It was chosen on half of the items, and on the other half it gains ${signed(held.gain.value, target.format)}${held.gain.interval ? ` (95% interval ${span(held.gain.interval, target.format)})` : ""}.`;

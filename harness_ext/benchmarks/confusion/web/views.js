@@ -7,6 +7,7 @@ function qualityView(rows, board) {
     const metrics = ["usable", "nt_ratio", "degenerate", ...hasReferences ? ["rouge_l"] : []].filter(name => board.terms[name]);
     const plain = row => row.modifiers.length > 0 && rows.find(other => other.model === row.model && !other.modifiers.length);
     const columns = metrics.map(name => termColumn(board.terms[name], row => figures(row)[name], {
+      isWide: true,
       interval: row => figures(row).intervals[name],
       tags: row => plain(row) && `unmodified: ${formatOf(board.terms[name])(figures(plain(row))[name])}`,
       href: row => itemsOf(board, row, {"of-language": language === "All" ? null : language, order: name}),

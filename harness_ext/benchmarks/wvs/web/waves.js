@@ -2,6 +2,7 @@
 "use strict";
 
 const YEARS = {5: "2005–09", 6: "2010–14", 7: "2017–22"};
+const SAID_HERE = /^(The unfiltered figures|For more countries)/;
 const waveName = wave => `Wave ${wave}, ${YEARS[wave]}`;
 
 function wavesView(rows) {
@@ -18,10 +19,10 @@ function wavesView(rows) {
       paragraph("Each country is scored on the questions that it was asked in all three waves. ", filter),
       table(`Alignment by country and wave: ${row.label}`, [
         {title: "Country", value: country => country.name},
-        ...waves.map(({wave}) => ({title: waveName(wave), value: country => country.waves[wave]})),
+        ...waves.map(({wave}) => ({title: `Wave ${wave}`, subtitle: YEARS[wave], value: country => country.waves[wave]})),
         {title: "Questions", value: country => country.questions, format: String},
       ], countries, [trend, ...which === "filtered" ? [filter] : []]),
-      warnings(row),
+      warnings({notes: row.notes.filter(text => !SAID_HERE.test(text))}),
     ];
   }));
 }
