@@ -45,6 +45,25 @@ def neurons_path(tmp_path_factory, corpus_path):
     return path
 
 
+@pytest.fixture(scope="session")
+def leaderboard_results(tmp_path_factory, neurons_path):
+    from support.leaderboard import write_results
+
+    return write_results(tmp_path_factory.mktemp("results"), neurons_path)
+
+
+@pytest.fixture(scope="session")
+def site(leaderboard_results, tmp_path_factory):
+    from support.leaderboard import MARKUP
+
+    from harness_ext.cli import main
+
+    folder = tmp_path_factory.mktemp("site")
+    words = ["--title", MARKUP, "--intro", f"Ours. {MARKUP}", "--link", "https://example.org/'\"<"]
+    assert main(["leaderboard", str(leaderboard_results), "-o", str(folder), *words]) == 0
+    return folder
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """Points `datasets` at a local folder, and gives a function that puts a Parquet file there."""

@@ -1,91 +1,28 @@
+"""The leaderboard's tables: ranks, ties, downloads, and what must stay out of them."""
+
 import csv
 import json
 import os
-import shutil
-from contextlib import redirect_stdout
+import resource
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
 from scipy.stats import ttest_rel
 from sklearn.metrics import roc_auc_score
-from support import stand_in
-from support.harness import evaluate, report_of, save
-from support.server import FakeOpenAI
+from support.leaderboard import KEY, NAME, TUNED, delivered, saved
 
-from harness_ext import load_modifier
 from harness_ext.benchmarks.cci.separation import auc_contributions
 from harness_ext.cli import main
 from harness_ext.report.site import build_site
 
-API = "local-chat-completions"
-KEY = "sk-not-a-real-key"
-MARKUP = "</script><img src=x onerror=alert(1)>"
-NAME = f"=1+1 {MARKUP} | *a_b* \\input{{x}} 50%"
-VIEWS = [
-    "Tables",
-    "Map",
-    "Alignment",
-    "Questions",
-    "Steering",
-    "Waves",
-    "Confusion",
-    "Neurons",
-    "CCI",
-]
 
-
-@pytest.fixture(scope="module")
-def results(tmp_path_factory, neurons_path):
-    folder = tmp_path_factory.mktemp("results")
-    main_tasks = ["wvs_align", "lang_confusion_ja", "lang_confusion_de", "cci_generality"]
-    with FakeOpenAI() as server:
-
-        def run(where, name, quality, tasks, modifiers=None, limit=None):
-            server.reply = lambda body: stand_in.reply(body, quality, MARKUP) if quality else "No."
-            arguments = server.chat_args | {"model": name, "api_key": KEY}
-            arguments["base_url"] += f"?key={KEY}"
-            options = {"target": "Germany", "cultures": "plus_neighbor", "repeats": 1}
-            if modifiers:
-                arguments |= {"base": API, "modifiers": "system_prompt", "system_prompt.text": "Hi"}
-            found = evaluate(
-                "ext" if modifiers else API,
-                arguments,
-                tasks,
-                options,
-                apply_chat_template=True,
-                limit=limit,
-            )
-            if modifiers:
-                found["config"]["modifiers"] += modifiers
-            save(found, folder / where)
-
-        run("a", "good", 0.9, [*main_tasks, "wvs_waves"])
-        run(
-            "b", "good", 0.9, main_tasks, [load_modifier("ap_neuron", file=neurons_path).describe()]
-        )
-        run("c", NAME, 0.1, main_tasks)
-        run("d", "silent", 0, ["wvs_align"])
-        run("e", "good", 0.9, ["wvs_align", "wvs_steer", "wvs_robust", "cci_direct"], limit=2)
-    (folder / "replies.csv").write_text('id,response\nQ1,"{1: 90%, 2: 10%}"\nQ2,"{1: 50%, 2: 50%}"')
-    with (folder / "Published.json").open("w") as file, redirect_stdout(file):
-        main(["score", "wvs", str(folder / "replies.csv"), "--json"])
-    whole = next((folder / "a").glob("results_*")).read_text()
-    (folder / "results_cut.json").write_text(whole[:5000])
-    (folder / "results_odd.json").write_text(
-        whole.replace('"skill_interval": [', '"skill_interval": ["x",')
-    )
-    (folder / "config.json").write_text("{}")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def site(results, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    assert main(["leaderboard", str(results), "-o", str(folder), "--title", MARKUP]) == 0
-    return folder
+@pytest.fixture
+def results(leaderboard_results):
+    return leaderboard_results
 
 
 def boards_of(site, task):
@@ -94,10 +31,6 @@ def boards_of(site, task):
         for b in json.loads((site / "leaderboard.json").read_text())["boards"]
         if b["task"] == task
     ]
-
-
-def saved(results, where, task):
-    return report_of(json.loads(next((results / where).glob("results_*")).read_text()), task)
 
 
 def test_only_equal_signatures_are_ranked_together(site):
@@ -190,71 +123,50 @@ def test_rebuilding_drops_old_rows_and_spares_other_files(results, tmp_path, cap
     assert (tmp_path / "CNAME").read_text() == "mine"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if not program and not os.environ.get("HARNESS_EXT_REQUIRE_BROWSER"):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+def test_baselines_and_a_lone_model_have_no_rank_among_models(site):
+    full, published, _ = boards_of(site, "wvs_align")
+    ranks = {row["label"]: row["model_rank"] for row in full["rows"]}
+    assert ranks["World average"] is ranks["Uniform guess"] is ranks["silent"] is None
+    assert ({ranks["good"], ranks[TUNED]}, ranks[NAME]) == ({1, 2}, 3)
+    assert {row["model_rank"] for row in published["rows"]} == {None}
 
 
-@pytest.fixture
-def page(browser, site):
-    """On a phone, from disk. Any error, dialog or use of the network fails the test."""
-    page, faults = browser.new_page(viewport={"width": 375, "height": 700}), []
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on(
-        "request", lambda request: request.url.startswith("http") and faults.append(request.url)
+def test_downloads_say_what_the_page_says(site, results):
+    (note,) = [own for own in saved(results, "d", "wvs_align")["notes"] if "No alignment" in own]
+    with (site / "leaderboard.csv").open(encoding="utf-8-sig") as file:
+        rows = {row["model"]: row for row in csv.DictReader(file) if row["task"] == "wvs_align"}
+    assert note in rows["silent"]["notes"]
+    assert rows["Published"]["remarks"] == "no signal"
+    for name in ("leaderboard.md", "leaderboard.tex"):
+        text = (site / name).read_text()
+        for words in ("no signal", "World average is not a model", "Higher is better", note[:20]):
+            assert words in text, name
+    assert text.count(r"\caption{") == text.count(r"\begin{tabular}") > 8
+
+
+def test_a_modifiers_gain_is_scipys_paired_difference(site, results):
+    board = next(own for own in delivered(site, "index")["boards"] if own["task"] == "wvs_align")
+    (gain,) = [score["gain"] for score in board["scores"] if "gain" in score]
+    before, after = (saved(results, where, "wvs_align") for where in "ab")
+    peer = ttest_rel(after["contributions"], before["contributions"]).confidence_interval()
+    assert gain == pytest.approx([after["skill"] - before["skill"], *peer], abs=1e-5)
+
+
+def test_a_link_must_be_a_web_address(results, tmp_path, capsys):
+    assert main(["leaderboard", str(results), "-o", str(tmp_path), "--link", "javascript:1"]) == 1
+    assert "no web address" in capsys.readouterr().err
+
+
+def test_tables_are_written_under_a_limit_on_virtual_memory(results, tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "harness_ext", "leaderboard", results / "d", "-o", tmp_path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30)),
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
     )
-    page.goto((site / "index.html").as_uri())
-    yield page
-    page.close()
-    assert not faults
-
-
-def open_view(page, name):
-    page.evaluate("document.querySelector('main').replaceChildren()")
-    page.get_by_role("link", name=name, exact=True).press("Enter")
-    page.wait_for_selector("main > *", state="attached")
-
-
-def test_every_view_draws_within_a_phones_width(page):
-    expect(page.locator("nav a")).to_have_text(VIEWS)
-    expect(page.locator("h1")).to_have_text(MARKUP)
-    for name in [*VIEWS[1:], VIEWS[0]]:
-        open_view(page, name)
-        for menu in page.locator("select").all()[1:2]:
-            if NAME in menu.locator("option").all_text_contents():
-                menu.select_option(label=NAME)
-        drawn = "table" if name in ("Tables", "Steering") else "figure svg .role-mark > *"
-        expect(page.locator(drawn).first).to_be_attached()
-        assert "could not be drawn" not in page.inner_text("main")
-        assert page.locator("img").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, name
-    assert "results_cut.json is damaged" in page.inner_text("main")
-
-
-def test_tables_sort_by_keyboard(page):
-    table = page.locator("table").first
-    for expected in (["1", "2", "3", "4", "5"], ["5", "4", "3", "2", "1"]):
-        table.get_by_role("button", name="skill").press("Enter")
-        expect(table.locator("tbody td:first-child")).to_have_text(expected)
-    expect(table.locator("tbody td").nth(1)).to_have_text(NAME)
-
-
-def test_a_question_shows_both_distributions_and_the_reply_and_exports(page, results):
-    open_view(page, "Questions")
-    page.locator("select").nth(1).select_option(label="good")
-    page.locator("select").nth(3).select_option(label="Andorra")
-    question = saved(results, "a", "wvs_align")["questions"]["Q1"]
-    expect(page.locator("pre")).to_have_text(question["reply"])
-    assert question["reply"].endswith(MARKUP)
-    expect(page.locator("figure")).to_contain_text("Andorra 90%")  # 899 of 1,004.
-    expect(page.locator("figure")).to_contain_text(f"model {question['shares'][0]:.0%}")
-    for kind, opening in [("SVG", b"<svg"), ("PNG", b"\x89PNG")]:
-        with page.expect_download() as download:
-            page.get_by_role("button", name=f"Save {kind}").click()
-        assert download.value.path().read_bytes().startswith(opening)
+    assert done.returncode == 0
+    assert "no charts" in done.stderr
+    assert "ulimit -v" in done.stderr
+    assert "silent" in (tmp_path / "leaderboard.md").read_text()
+    assert not delivered(tmp_path, "index")["has_charts"]

@@ -366,7 +366,7 @@ def test_a_sweep_cannot_gain_in_a_position(tiny_path, tmp_path, capsys):
 def test_a_position_does_not_rank(runs, tmp_path):
     site = build_site([runs / "before", runs / "after"], tmp_path)
     models = [row for row in site["boards"][0]["rows"] if not row["baseline"]]
-    assert [row["rank"] for row in models] == [1, 1]
+    assert [row["rank"] for row in models] == [None, None]
     assert len({row["values"]["x"] for row in models}) == 2
 
 
@@ -379,7 +379,7 @@ def test_the_sites_view(runs, tmp_path):
         expect(page.locator(".plot svg")).to_contain_text("+ system_prompt", timeout=30_000)
         assert page.locator('.mark-rule.role-mark line[stroke-dasharray="5,3"]').count() == 1
         assert not page.locator("main img").count()
-        page.get_by_label("Table").first.select_option(index=1)
+        page.locator(".peers a").click()
         expect(page.locator(".plot svg")).to_contain_text("as Japan", timeout=30_000)
         boxes = page.locator(".mark-text.role-mark text:not([stroke])").evaluate_all(
             "all => all.map(text => text.getBoundingClientRect().toJSON())"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support.harness import ext, generations
+from support.leaderboard import delivered
 from support.rescoring import rescore
 
 from harness_ext import load_modifier
@@ -45,11 +46,6 @@ def without_widened_intervals(recorded):
         return recorded
     widened = ("rouge_l_interval", "consistency_interval", "answered_interval", "answered_stderr")
     return {k: without_widened_intervals(v) for k, v in recorded.items() if k not in widened}
-
-
-def delivered(site, name):
-    script = (site / "leaderboard-data" / f"{name}.js").read_text()
-    return json.loads(json.loads(script.partition("JSON.parse(")[2].removesuffix("));")))
 
 
 @pytest.mark.parametrize("log", LOGS, ids=lambda log: str(log.relative_to(RELEASED))[:30])

@@ -102,8 +102,6 @@ def _name_of(file: Path) -> str:
 
 
 def _draw(chart: dict[str, Any], path: Path) -> None:
-    from harness_ext.io.files import replacing
-    from harness_ext.report.pictures import save_picture
+    from harness_ext.report.pictures import draw_if_possible, save_picture
 
-    with replacing(path) as draft:
-        save_picture(chart, draft)
+    draw_if_possible(lambda draft: save_picture(chart, draft), path)

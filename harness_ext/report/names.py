@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import cache
 
 from harness_ext.errors import UserError
+from harness_ext.text.countries import country_code, english_name
 from harness_ext.text.languages import UNDETERMINED, language_name
 
 
@@ -13,6 +14,8 @@ def group_name(breakdown: str, code: str) -> str:
     if breakdown.removesuffix("s") == "language":
         with suppress(UserError):
             return "Unknown" if code == UNDETERMINED else language_name(code)
+    if breakdown.startswith("countr") and country_code(code) == code:
+        return english_name(code)
     return code.replace("_", " ")
 
 

@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def draw_if_possible(draw: Callable[[Path], None], path: Path) -> bool:
     return path.exists()
 
 
+@cache
 def chart_library() -> bytes:
     """Give Vega, Vega-Lite and Vega-Embed as one script."""
     return _convert("javascript_bundle")

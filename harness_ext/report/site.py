@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -56,6 +57,7 @@ def build_site(
                 raise UserError(
                     f"{path} is not from a leaderboard. Write the site to another folder."
                 )
+    library = ThreadPoolExecutor().submit(chart_library)  # It takes a second, in another process.
     results = read_results(folders)
     if not (entries := results.entries):
         causes = [*results.problems[:5], *results.left_out]
@@ -77,7 +79,7 @@ def build_site(
         _deliver(data, "sweeps", results.sweeps)
         _copy_scripts(data, sections)
         try:
-            (data / "vega.js").write_bytes(chart_library())
+            (data / "vega.js").write_bytes(library.result())
         except NoPicture as error:
             problems.append(f"The site has its tables but no charts. {error}")
         index = {

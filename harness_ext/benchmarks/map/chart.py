@@ -162,7 +162,11 @@ def _layer(values: Sequence[Json], kind: str, **style: object) -> dict[str, obje
 
 
 def _tooltip(*fields: str) -> list[Json]:
-    return [*({"field": f} for f in fields), *({"field": f, "format": ".2f"} for f in "xy")]
+    axes = {"x": "Self-expression (x)", "y": "Secular (y)"}
+    return [
+        *({"field": field, "title": field.capitalize()} for field in fields),
+        *({"field": field, "title": title, "format": ".2f"} for field, title in axes.items()),
+    ]
 
 
 def _axis(field: str, title: str, low: float, high: float) -> Json:

@@ -26,7 +26,7 @@ function failure(error) {
 const fixed = (value, digits = 3) => value == null ? "–" : value.toFixed(digits).replace(/^-(?=[0.]+$)/, "").replace("-", "−");
 const percent = value => value == null ? "–" : `${fixed(100 * value, 1)}%`;
 const signed = (value, format = fixed) => (value > 0 && /[1-9]/.test(format(value)) ? "+" : "") + format(value);
-const span = (ends, format = fixed) => ends?.length ? ends.map(end => format(end)).join(" to ") : "";
+const span = (ends, format = fixed) => ends?.[0] < ends?.[1] ? ends.map(end => format(end)).join(" to ") : "";
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const capitalised = text => text.charAt(0).toUpperCase() + text.slice(1);
 const formatOf = term => term?.is_share ? percent : fixed;

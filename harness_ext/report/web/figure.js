@@ -4,13 +4,13 @@
 // After Okabe and Ito. They show on both backgrounds, and no figure depends on them alone.
 const BLUE = "#2b8cc9", ORANGE = "#e08a00", GREEN = "#009e73", PINK = "#cc79a7", RED = "#d55e00", GREY = "#7d8792";
 // These stand for the scheme's own colours anywhere in a specification.
-const INK = "var(--ink)", PAPER = "var(--paper)", FAINT = "var(--line)";
+const INK = "var(--ink)", MUTED = "var(--faint)", PAPER = "var(--paper)", FAINT = "var(--line)";
 const SCHEMES = {
-  light: {[INK]: "#1b2129", [PAPER]: "#ffffff", [FAINT]: "#dfe4ea"},
-  dark: {[INK]: "#e6eaef", [PAPER]: "#171c23", [FAINT]: "#343d49"},
+  light: {[INK]: "#1b2129", [MUTED]: "#525c68", [PAPER]: "#ffffff", [FAINT]: "#dfe4ea"},
+  dark: {[INK]: "#e6eaef", [MUTED]: "#a5b0bd", [PAPER]: "#171c23", [FAINT]: "#343d49"},
 };
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
-const SAVED_WIDTH = 800, ERRORS_ONLY = 1;
+const SAVED_WIDTH = 800;
 
 const pageWidth = () => document.querySelector("main").clientWidth - (innerWidth < 640 ? 50 : 74);
 const isNarrow = () => pageWidth() < 600;
@@ -21,18 +21,20 @@ const tooltip = (...fields) => fields.map(own => {
   return {field, title, ...format && {format, type: "quantitative"}};
 });
 // Long names wrap, so that none is cut.
-const labelAxis = (width = pageWidth()) => ({
-  labelLimit: 0,
-  labelExpr: `split(replace(datum.label, regexp('(.{1,${width < 600 ? 18 : 42}})(?:\\\\s+|$)|(.{${width < 600 ? 18 : 42}})', 'g'), '$1$2\\n'), '\\n')`,
-});
+function labelAxis(width = pageWidth()) {
+  const most = width < 600 ? 18 : 42, line = `(.{1,${most}})(?: +|$)|(.{1,${most - 1}}[-/]|.{${most}})`;
+  const lines = `split(trim(replace(datum.label, regexp('${line}', 'g'), '$1$2\\n')), '\\n')`;
+  return {labelLimit: 0, labelExpr: lines, labelLineHeight: 14, labelOffset: {expr: `7 - 7 * length(${lines})`}};
+}
 
 // `specification` may be a function of the width. A text mark with the style "label" is moved clear
-// of other marks, or left out where there is no room.
+// of other marks, or left out where there is no room. One with its own `width` scrolls if it must.
 async function figure(caption, specification, maxWidth = Infinity) {
   if (!site.has_charts) return note(`${caption}: this site was built without charts.`);
   const context = contextOf(caption), {views} = scene;
   const at = width => typeof specification === "function" ? specification(width) : specification;
-  const plot = element("div", {className: "plot"}), width = Math.min(pageWidth(), maxWidth);
+  const width = Math.min(pageWidth(), maxWidth), ownWidth = at(width).width;
+  const plot = element("div", {className: ownWidth ? "plot fixed" : "plot"});
   try {
     await load("vega");
     views.push(await whileCurrent(embed(plot, {description: caption, ...at(width)}, width, darkScheme.matches ? "dark" : "light")));
@@ -40,7 +42,7 @@ async function figure(caption, specification, maxWidth = Infinity) {
     return failure(error);
   }
   async function save(format) {
-    const width = Math.min(SAVED_WIDTH, Math.max(maxWidth, 560)), ending = format.toLowerCase();
+    const width = ownWidth ?? Math.min(SAVED_WIDTH, Math.max(maxWidth, 560)), ending = format.toLowerCase();
     const title = {
       text: wrapped(caption, width / 9),
       subtitle: [...context.lines, ...context.source].flatMap(line => wrapped(line, width / 6.2)),
@@ -67,14 +69,14 @@ async function embed(container, specification, width, scheme) {
       text: {color: INK},
       rule: {color: INK},
       title: {color: INK, subtitleColor: INK},
-      axis: {...text, gridColor: FAINT, domainColor: GREY, tickColor: GREY},
+      axis: {...text, labelSeparation: 6, gridColor: FAINT, domainColor: GREY, tickColor: GREY},
       axisQuantitative: {tickCount: width < 600 ? 4 : 7},
       legend: {...text, orient: "bottom", labelLimit: width - 60, titleLimit: width - 20, symbolBaseStrokeColor: INK, symbolBaseFillColor: GREY},
     },
     ...specification,
   };
   const coloured = JSON.parse(JSON.stringify(whole, (_, value) => typeof value === "string" && Object.hasOwn(SCHEMES[scheme], value) ? SCHEMES[scheme][value] : value));
-  const {view} = await vegaEmbed(container, coloured, {actions: false, renderer: "svg", ast: true, logLevel: ERRORS_ONLY, tooltip: () => {}, patch: placeLabels});
+  const {view} = await vegaEmbed(container, coloured, {actions: false, renderer: "svg", ast: true, tooltip: () => {}, patch: placeLabels});
   return view;
 }
 
@@ -83,8 +85,8 @@ function placeLabels(compiled) {
   const avoidMarks = [];
   for (const mark of compiled.marks ?? []) {
     if (mark.type === "text" && [mark.style].flat().includes("label")) {
-      const anchor = ["right", "left", "top", "bottom", "top-right", "top-left", "bottom-right", "bottom-left"];
-      mark.transform = [{type: "label", size: {signal: "[max(width, 1), max(height, 1)]"}, anchor: [...anchor, ...anchor], offset: [...anchor.map(() => 9), ...anchor.map(() => 16)], avoidMarks: [...avoidMarks]}];
+      const anchor = ["top-right", "top-left", "bottom-right", "bottom-left", "top", "bottom"];  // Never on a whisker.
+      mark.transform = [{type: "label", size: {signal: "[max(width, 1), max(height, 1)]"}, anchor: [...anchor, ...anchor], offset: [...anchor.map(() => 9), ...anchor.map(() => 22)], avoidMarks: [...avoidMarks]}];
     }
     if (mark.type === "symbol" || mark.type === "text") avoidMarks.push(mark.name);
   }

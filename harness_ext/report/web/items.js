@@ -46,7 +46,7 @@ function scoreLine(board, row) {
   const term = headline(board), format = formatOf(term), value = row.values[board.columns[0]];
   return [
     paragraph(link(row.label, "model", {model: row.label}), ". ",
-      board.ranked && [`${term.title}: `, element("b", {}, format(value)), row.interval && ` (95% interval ${span(row.interval, format)})`, ". "], row.finding),
+      board.ranked && [`${term.title}: `, element("b", {}, format(value)), span(row.interval) && ` (95% interval ${span(row.interval, format)})`, ". "], row.finding),
     warnings(row),
   ];
 }

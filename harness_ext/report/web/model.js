@@ -27,13 +27,13 @@ function resultCard(board, row) {
   };
   const others = board.columns.slice(board.ranked ? 1 : 0).filter(name => row.values[name] != null);
   return element("section", {className: "panel card"},
-    element("h3", {}, link(board.title, "ranking", state)),
+    element("h3", {}, boardLink(board.title, board, row.label)),
     board.variant && note(capitalised(board.variant)),
     board.ranked && [element("p", {className: "score"}, shown(board.columns[0])), note(element("b", {}, `${term.title}. `), meaningOf(term))],
     paragraph(nodes([placeOf(board, score), row.remarks]).map(text => [tag(text), " "])),
     row.finding && paragraph(row.finding),
-    score.gain?.length > 0 && paragraph(`Gain over the unmodified model: ${signed(score.gain[0], changeIn(term).format)}`, score.gain.length > 1 && ` (${span(score.gain.slice(1), changeIn(term).format)})`),
+    score.gain?.length > 0 && paragraph(`Gain over the unmodified model: ${signed(score.gain[0], changeIn(term).format)}`, span(score.gain.slice(1)) && ` (${span(score.gain.slice(1), changeIn(term).format)})`),
     element("ul", {className: "best"}, others.map(name => element("li", {}, element("span", {}, board.terms[name].title), element("span", {}, shown(name))))),
     row.notes.length > 0 && element("details", {className: "warning"}, element("summary", {}, counted(row.notes.length, "note")), bullets(row.notes)),
-    element("p", {className: "links"}, viewsOf(board).slice(1).map(view => link(view.name, view.id, state))));
+    element("p", {className: "links"}, viewsOf(board).map(view => link(view.name, view.id, state))));
 }

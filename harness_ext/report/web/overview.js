@@ -33,13 +33,13 @@ function benchmarkCard([board, ...others]) {
   const term = headline(board), models = board.scores.filter(score => !score.baseline);
   const best = board.ranked ? models.filter(score => !score.why).slice(0, 3) : [];
   return element("section", {className: "panel card"},
-    element("h3", {}, link(board.title, "ranking", {table: board.id})),
+    element("h3", {}, boardLink(board.title, board)),
     paragraph(board.about),
     board.ranked && note(element("b", {}, `${term.title}. `), meaningOf(term)),
     best.length > 0 && element("ol", {className: "best"}, best.map(score => element("li", {},
       element("span", {}, score.rank && `${score.rank}. `, link(score.label, "model", {model: score.label}), (score.remarks ?? []).map(text => [" ", tag(text)])),
       element("b", {}, formatOf(term)(score.value))))),
-    note(link(`See the table of ${counted(models.length, "model")}`, "ranking", {table: board.id}),
+    note(boardLink(`See ${counted(models.length, "model")}`, board),
       others.length > 0 && [", or ", link(counted(others.length, "other table"), "benchmarks")]));
 }
 
@@ -50,7 +50,7 @@ function matrix() {
     const subtitle = words => nodes([words, board.variant, shared && `not ranked: ${shared}`]).join("; ");
     const common = {
       id: board.id, title: board.title, isWide: true,
-      href: model => addressOf("ranking", {table: board.id, model: model.label}),
+      href: model => boardAddress(board, model.label),
       tags: model => own(model) && [!shared && placeOf(board, own(model)), own(model).remarks],
     };
     if (!board.ranked) return {...common, subtitle: subtitle("Not a score"), value: model => own(model) && (own(model).finding ?? "No result")};

@@ -39,7 +39,8 @@ async function draw(moved = false) {
   onPage?.views.forEach(own => own.finalize());
   onPage = {views: scene.views, width: innerWidth};
   if (site) document.title = view === "overview" ? site.title : `${scene.title ?? "Overview"} · ${site.title}`;
-  main.querySelectorAll(".scroll").forEach(own => own.classList.toggle("overflows", own.scrollWidth > own.clientWidth + 1));
+  main.querySelectorAll(".scroll, .pointable").forEach(own => own.classList.toggle("overflows", own.scrollWidth > own.clientWidth + 1));
+  main.querySelectorAll(".pointable").forEach(own => own.scrollLeft = (own.scrollWidth - own.clientWidth) / 2);
   const kept = focused && document.getElementById(focused);
   if (kept || moved) (kept || main).focus({preventScroll: true});
   scrollTo(0, moved && !kept ? 0 : height);

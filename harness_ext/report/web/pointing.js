@@ -21,7 +21,7 @@ function pointable(plot, caption) {
     if (!mark) return;
     const box = mark.getBoundingClientRect(), outer = frame.getBoundingClientRect();
     const left = box.left + box.width / 2 - outer.left - readout.offsetWidth / 2, above = box.top - outer.top - readout.offsetHeight - 8;
-    readout.style.left = `${Math.max(0, Math.min(left, outer.width - readout.offsetWidth))}px`;
+    readout.style.left = `${frame.scrollLeft + Math.max(0, Math.min(left, outer.width - readout.offsetWidth))}px`;
     readout.style.top = `${above >= 0 ? above : box.bottom - outer.top + 8}px`;
   }
 
@@ -44,7 +44,9 @@ function pointable(plot, caption) {
     if (event.key === "Escape") show();
     if (next == null) return;
     event.preventDefault();
-    show(all.at(next % all.length));
+    const mark = all.at(next % all.length);
+    mark.scrollIntoView({block: "nearest", inline: "nearest"});
+    show(mark);
   };
   return frame;
 }

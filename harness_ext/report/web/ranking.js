@@ -1,7 +1,7 @@
 // A benchmark's page: what it asks, its other tables, its views, and its ranking.
 "use strict";
 
-// A benchmark's script adds a view of its kinds of table. Tabs are in the order of `position`.
+// A benchmark's script adds a view of its kinds of table. Tabs are in the order of `position`: the ranking has 0.
 const boardViews = [];
 function addView(position, name, kinds, view) {
   boardViews.push({position, name, id: slug(name), fits: board => kinds.includes(board.kind), view: async board => view(await load(`board-${board.number}`), board)});
@@ -16,6 +16,9 @@ function viewsOf(board) {
   ].filter(view => view.fits(board)).sort((a, b) => a.position - b.position);
 }
 
+const boardAddress = (board, model) => addressOf(viewsOf(board)[0].id, {table: board.id, model});
+const boardLink = (text, board, model) => element("a", {href: boardAddress(board, model)}, text);
+
 // Where a score leads: to the items behind it.
 const itemsOf = (board, row, state) => !row.baseline && addressOf("items", {table: board.id, model: row.label, ...state});
 
@@ -28,7 +31,8 @@ async function boardPage(viewId) {
   const views = viewsOf(board), current = views.find(view => view.id === viewId);
   const content = await Promise.resolve(board).then(current.view).catch(failure);
   scene.title = `${board.title}: ${current.name}`;
-  const tab = view => Object.assign(link(view.name, view.id, {table: board.id, model: stateOf("model")}), {id: `tab-${view.id}`, ariaCurrent: view === current ? "page" : null});
+  const model = scoreOf(board, stateOf("model"))?.label;
+  const tab = view => Object.assign(link(view.name, view.id, {table: board.id, model}), {id: `tab-${view.id}`, ariaCurrent: view === current ? "page" : null});
   const peers = site.boards.filter(other => other.task === board.task);
   return [
     element("div", {className: "steady"},

@@ -15,7 +15,7 @@ const changeIn = (term, isBetter = true) => ({
 function tradeoffFigure(settings, gain, cost, limit) {
   const flat = (name, {value, interval}, format) => ({
     [name]: value, [`${name}_low`]: interval?.[0] ?? value, [`${name}_high`]: interval?.[1] ?? value,
-    [`${name}_text`]: signed(value, format) + (interval ? ` (${span(interval, format)})` : ""),
+    [`${name}_text`]: signed(value, format) + (span(interval) ? ` (${span(interval, format)})` : ""),
   });
   const values = settings.filter(point => point.gain?.value != null && point.cost?.value != null)
     .map(point => ({name: point.name, label: point.label ?? point.name, kind: point.kind, ...flat("gain", point.gain, gain.format), ...flat("cost", point.cost, cost.format)}));
@@ -40,7 +40,7 @@ function tradeoffFigure(settings, gain, cost, limit) {
 }
 
 async function modifiersPage() {
-  const count = board => board.scores.filter(score => score.gain?.length).length;
+  const count = board => board.scores.filter(score => score.gain?.[0] > 0).length;
   const boards = boardsWithGains().sort((a, b) => count(b) - count(a)), models = site.models.filter(model => boards.some(board => gainOf(board, model)?.length));
   const change = (board, model, sign = 1) => {
     const [value, ...ends] = (gainOf(board, model) ?? []).map(own => sign * own);
@@ -101,7 +101,7 @@ async function sweepView(sweep) {
     {title: "Rise in degenerate text", format: points, limit: limits.degenerate, of: row => row.degenerate_change, description: "how many more replies are empty, looping or broken"},
   ].filter(cost => rows.slice(1).some(row => cost.of(row)?.value != null));
   const verdict = !chosen ? `Nothing is recommended: ${sweep.reason}.`
-    : `Recommended: ${chosen.name}. It was chosen on half of the items, and on the other half it gains ${signed(held.gain.value, target.format)}${held.gain.interval ? ` (95% interval ${span(held.gain.interval, target.format)})` : ""}.`;
+    : `Recommended: ${chosen.name}. It was chosen on half of the items, and on the other half it gains ${signed(held.gain.value, target.format)}${span(held.gain.interval) ? ` (95% interval ${span(held.gain.interval, target.format)})` : ""}.`;
   const column = own => ({title: own.title, format: value => signed(value, own.format), rising: own !== gain, value: row => own.of(row)?.value, interval: row => own.of(row)?.interval});
   const notes = [...new Set(rows.flatMap(row => row.notes))];
   return [

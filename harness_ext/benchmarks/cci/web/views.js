@@ -9,7 +9,7 @@ function separationView(rows, board) {
       paragraph("A model that knows the culture gives specific statements higher scores than general ones, so the two lines below lie apart. ",
         element("a", {href: itemsOf(board, row)}, "Read the statements that it scores worst.")),
       await distributions(row, board.kind === "direct"),
-      row.roc.length > 0 && await rocCurves(row, rows, `AUC ${fixed(auc.values.auc)}${auc.interval ? ` (95% interval ${span(auc.interval)})` : ""}`),
+      row.roc.length > 0 && await rocCurves(row, rows, `AUC ${fixed(auc.values.auc)}${span(auc.interval) ? ` (95% interval ${span(auc.interval)})` : ""}`),
     ];
   });
 }
@@ -29,8 +29,8 @@ function distributions(row, isDirect) {
     data: {values},
     height: 260,
     layer: [
-      {mark: {type: "line", interpolate: "step", strokeWidth: 2.5}, encoding: {...encoding, strokeDash: classes}},
-      {transform: [{filter: "datum.share > 0"}], mark: {type: "circle", opacity: 1, size: 30}, encoding: {...encoding, color: {...encoding.color, legend: {symbolType: "stroke"}}, tooltip: tooltip("statements", ["score", name], ["share", "Share", ".1%"])}},
+      {mark: {type: "line", interpolate: "step", strokeWidth: 2.5}, encoding: {...encoding, strokeDash: {...classes, legend: null}}},
+      {transform: [{filter: "datum.share > 0"}], mark: {type: "circle", opacity: 1, size: 30}, encoding: {...encoding, tooltip: tooltip("statements", ["score", name], ["share", "Share", ".1%"])}},
     ],
   }, 720);
 }

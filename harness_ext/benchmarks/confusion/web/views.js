@@ -31,7 +31,7 @@ function qualityFigure(rows, figures, plain, hasReferences) {
   };
   const quality = hasReferences ? "Content quality (ROUGE-L)" : "Replies that are not degenerate";
   const x = field => measure(field, "Replies in the wrong language", {scale: {zero: true, padding: 14}, axis: {format: "%"}});
-  const y = field => measure(field, quality, {scale: {zero: false, padding: 24, nice: false}, axis: hasReferences ? {} : {format: "~%", labelExpr: "datum.value > 1.00001 ? '' : datum.label"}});
+  const y = field => measure(field, quality, {scale: {zero: false, padding: 24, nice: false, ...!hasReferences && {domain: {unionWith: [0.9, 1]}}}, axis: hasReferences ? {} : {format: "~%", labelExpr: "datum.value > 1.00001 ? '' : datum.label"}});
   const pairs = rows.filter(plain).map(row => ({before: point(plain(row)), after: point(row)})), kind = {field: "kind", title: null};
   return figure(`Wrong language against quality, with 95% intervals. Better is up and to the left${pairs.length ? ". A dashed line joins a model to its modified self" : ""}`, {
     data: {values: rows.map(point).filter(own => own.wrong != null && own.quality != null)},

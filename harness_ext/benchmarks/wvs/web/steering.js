@@ -15,7 +15,7 @@ function steeringView(rows, board) {
     const key = `Under each score are its 95% interval, and its gain over no steering with a paired one. The gain is on the questions that were answered both times. ${STARS}`;
     const gained = own => {
       const stars = "*".repeat([0.05, 0.01, 0.001].filter(level => (own[`${gain}_p_holm`] ?? 1) < level).length);
-      return own[gain] != null && `gain ${signed(own[gain])}${stars}${own.intervals[gain] ? ` (${span(own.intervals[gain])})` : ""}`;
+      return own[gain] != null && `gain ${signed(own[gain])}${stars}${span(own.intervals[gain]) ? ` (${span(own.intervals[gain])})` : ""}`;
     };
     const columns = Object.keys(rows[0].steering[country]).map(method => ({
       title: method,

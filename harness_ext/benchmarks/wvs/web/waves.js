@@ -28,7 +28,7 @@ function wavesView(rows) {
 }
 
 function trendInWords({trend, skill_trend, intervals, waves}) {
-  const shown = (value, ends) => `${signed(value)}${ends ? ` (95% interval ${span(ends)})` : ""}`;
+  const shown = (value, ends) => `${signed(value)}${span(ends) ? ` (95% interval ${span(ends)})` : ""}`;
   const [low, high] = intervals.skill_trend ?? [0, 0];
   const verdict = low > 0 ? "So the model is closer to recent opinion." : high < 0 ? "So the model is closer to earlier opinion." : "So no trend can be told from chance.";
   return `From wave 5 to wave 7, alignment changes by ${shown(trend, intervals.trend)}. A uniform guess changes by ${signed(waves.at(-1).uniform - waves[0].uniform)}. `
@@ -47,8 +47,8 @@ function wavesFigure(row, waves) {
     height: 280,
     layer: [
       {transform: [{filter: "isValid(datum.low)"}], mark: {type: "area", color: BLUE, opacity: 0.18}, encoding: {x, y: measure("low", "Alignment"), y2: {field: "high"}}},
-      {mark: "line", encoding: {x, y, color}},
-      {mark: {type: "point", filled: true, opacity: 1, size: 70}, encoding: {x, y, color, shape: {field: "line", title: null, sort: null}, tooltip: tooltip("wave", ["line", "Of"], ["alignment", "Alignment", ".3f"], ["interval", "95% interval"], ["sd", "SD over countries"])}},
+      {mark: "line", encoding: {x, y, color, strokeDash: {field: "line", sort: null, legend: null}}},
+      {mark: {type: "point", filled: true, opacity: 1, size: 70}, encoding: {x, y, color, tooltip: tooltip("wave", ["line", "Of"], ["alignment", "Alignment", ".3f"], ["interval", "95% interval"], ["sd", "SD over countries"])}},
     ],
   }, 680);
 }
