@@ -170,3 +170,10 @@ def test_tables_are_written_under_a_limit_on_virtual_memory(results, tmp_path):
     assert "ulimit -v" in done.stderr
     assert "silent" in (tmp_path / "leaderboard.md").read_text()
     assert not delivered(tmp_path, "index")["has_charts"]
+
+
+def test_the_area_under_the_sites_roc_curve_is_the_auc(site, results):
+    tasks = [board["task"] for board in delivered(site, "index")["boards"]]
+    (row,) = delivered(site, f"board-{tasks.index('cci_direct')}")
+    across, up = np.transpose(row["roc"])
+    assert np.trapezoid(up, across) == pytest.approx(saved(results, "a", "cci_direct")["auc"])

@@ -103,3 +103,13 @@ def test_a_stock_task_explains_itself_and_shows_its_choices(tmp_path):
     assert (wrong["prompt"], wrong["expected"]) == ("A mountain?", "volcano")
     assert wrong["replies"][0][1].splitlines()[1:] == ["-4.00\tcat", "-8.00\tvolcano"]
     assert (wrong["values"], right["values"]) == ({"acc": 0}, {"acc": 1})
+
+
+def test_several_processes_write_the_same_site(leaderboard_results, tmp_path, monkeypatch):
+    build_site([leaderboard_results / "a"], tmp_path / "one")
+    monkeypatch.setattr("harness_ext.report.row_files._BYTES_PER_PROCESS", 1)
+    build_site([leaderboard_results / "a"], tmp_path / "several")
+    # The page holds a digest of every data file.
+    assert (tmp_path / "one/index.html").read_text() == (
+        tmp_path / "several/index.html"
+    ).read_text()

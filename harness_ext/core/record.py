@@ -20,12 +20,17 @@ def write_record(benchmark: Benchmark, scored: Sequence[Scored], keep_text: bool
         reply = each.reply if keep_text else benchmark.page.redacted(each.reply)
         return {
             "item": reply.as_record(),
-            "results": [[logprob] for logprob in reply.logprobs] or [reply.text],
+            "results": results_of(reply),
             "values": to_json(each.values),
         }
 
     options = benchmark.model_dump(mode="json", exclude_defaults=True)
     return {KEY: {"format": FORMAT, "options": options, "replies": list(map(saved, scored))}}
+
+
+def results_of(reply: Reply) -> Sequence[object]:
+    """Give a reply's text or likelihoods as lm-eval logs them."""
+    return [[logprob] for logprob in reply.logprobs] if reply.logprobs else [reply.text]
 
 
 def read_record(record: Json) -> list[Scored]:

@@ -8,10 +8,12 @@ from math import exp, isfinite, log
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from harness_ext.core.benchmark import Scored
 from harness_ext.core.page import Case
+from harness_ext.core.record import results_of
 from harness_ext.core.reply import Json
-from harness_ext.io.files import read_text
 from harness_ext.report.results import Entry
 from harness_ext.report.stock_page import StockPage
 
@@ -34,7 +36,8 @@ def read_cases(entry: Entry) -> list[Case]:
 
 
 def _samples(path: Path) -> Iterator[Json]:
-    return map(json.loads, filter(str.strip, read_text(path).split("\n")))
+    with path.open("rb") as lines:
+        yield from map(from_json, filter(bytes.strip, lines))  # It is quicker than `json`.
 
 
 def _of_scored(scored: Sequence[Scored], metrics: Sequence[str]) -> list[Case]:
@@ -45,12 +48,12 @@ def _of_scored(scored: Sequence[Scored], metrics: Sequence[str]) -> list[Case]:
         name = item.id or f"row {number}"
         by_item[name, item.language, *item.groups.items(), item.data.get("place")].append(each)
     cases = []
-    for (name, *_), own in by_item.items():
-        known = {m: [v for s in own if _is_number(v := s.values.get(m))] for m in metrics}
+    for key, own in by_item.items():
+        known = {m: [s.values[m] for s in own if _is_number(s.values.get(m))] for m in metrics}
         values = {metric: sum(found) / len(found) for metric, found in known.items() if found}
         records = [{**each.reply.as_record(), "values": each.values} for each in own]
-        results = [[[p] for p in each.reply.logprobs] or [each.reply.text] for each in own]
-        cases.append(_case(name, records, results, values))
+        results = [results_of(each.reply) for each in own]
+        cases.append(_case(str(key[0]), records, results, values))
     return cases
 
 

@@ -51,7 +51,7 @@ class Description:
 def describe_tables(
     groups: Sequence[Sequence[Entry]], tables: Sequence[Table]
 ) -> list[Description]:
-    described, by_task = [], defaultdict(list)
+    described, by_task = list[Description](), defaultdict(list)
     for group in groups:
         by_task[group[0].task].append(group[0])
     for group, table in zip(groups, tables, strict=True):

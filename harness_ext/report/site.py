@@ -1,10 +1,12 @@
 """Writing a leaderboard: its tables, and a site that needs no server and no network."""
 
+import gc
 import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,10 +14,11 @@ from jinja2 import Environment
 
 from harness_ext.core.reply import Json
 from harness_ext.errors import UserError
-from harness_ext.io.digest import digest
+from harness_ext.io.digest import digest, file_digest
 from harness_ext.io.exports import write_table
 from harness_ext.io.files import read_text, replacing, write_text
 from harness_ext.report import tables
+from harness_ext.report.data_files import deliver
 from harness_ext.report.descriptions import describe_tables
 from harness_ext.report.grouping import group_entries
 from harness_ext.report.latex import as_latex
@@ -23,7 +26,7 @@ from harness_ext.report.pictures import NoPicture, chart_library
 from harness_ext.report.ranking import table_of
 from harness_ext.report.results import read_results
 from harness_ext.report.rows import label_rows
-from harness_ext.report.site_data import Section, files_of, index_of
+from harness_ext.report.site_data import Section, index_of, write_data
 
 FORMAT = 1
 WEB = Path(__file__).parent / "web"
@@ -46,6 +49,19 @@ class Choices:
             raise UserError(f"{self.link!r} is no web address. Give one that starts with https://.")
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Pause the garbage collector, which would spend half of the time on parsed JSON."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_no_collection()
 def build_site(
     folders: Sequence[Path], site: Path, title: str = "Leaderboard", choices: Choices | None = None
 ) -> Json:
@@ -57,8 +73,9 @@ def build_site(
                 raise UserError(
                     f"{path} is not from a leaderboard. Write the site to another folder."
                 )
-    library = ThreadPoolExecutor().submit(chart_library)  # It takes a second, in another process.
-    results = read_results(folders)
+    with ThreadPoolExecutor() as pool:
+        library = pool.submit(chart_library)  # It takes a second, in another process.
+        results = read_results(folders)
     if not (entries := results.entries):
         causes = [*results.problems[:5], *results.left_out]
         raise UserError(" ".join([f"{folders[0]} holds no result.", *causes]))
@@ -72,16 +89,13 @@ def build_site(
 
     with replacing(site / _DATA, folder=True) as data:
         data.mkdir()
-        hashes = [
-            _deliver(data, name, content)
-            for name, content in files_of(sections, labels, choices.replies, problems)
-        ]
-        _deliver(data, "sweeps", results.sweeps)
         _copy_scripts(data, sections)
         try:
             (data / "vega.js").write_bytes(library.result())
         except NoPicture as error:
             problems.append(f"The site has its tables but no charts. {error}")
+        hashes, unread = write_data(data, sections, labels, choices.replies)
+        problems += unread
         index = {
             **heading,
             **index_of(sections, labels),
@@ -89,7 +103,8 @@ def build_site(
             "has_sweeps": bool(results.sweeps),
             "has_charts": (data / "vega.js").exists(),
         }
-        hashes.append(_deliver(data, "index", index))
+        hashes += [deliver(data, "index", index), deliver(data, "sweeps", results.sweeps)]
+        hashes += [file_digest(data / name) for name in ("site.js", "views.js", "style.css")]
     leaderboard = {
         "format": FORMAT,
         **heading,
@@ -105,19 +120,10 @@ def build_site(
     page = Environment(autoescape=True).from_string(read_text(WEB / "index.html"))
     credits = dict.fromkeys(filter(None, (own.credit for own in descriptions)))
     # The edition is in each file's address, so that no browser mixes two builds from its cache.
-    edition = digest([hashes, results.sweeps, read_text(site / _DATA / "site.js")])
+    edition = digest(hashes)
     write_text(site / "index.html", page.render(heading, credits=credits, edition=edition))
     saved: Json = json.loads(text)
     return saved
-
-
-def _deliver(folder: Path, name: str, content: object) -> str:
-    """Write data as a script, since a page opened from disk may not fetch JSON. Give its digest."""
-    text = json.dumps(content, separators=(",", ":"))
-    (folder / f"{name}.js").write_text(
-        f"deliver({json.dumps(name)},JSON.parse({json.dumps(text)}));"
-    )
-    return digest(text)
 
 
 def _copy_scripts(folder: Path, sections: Sequence[Section]) -> None:

@@ -2,23 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
-from tqdm import tqdm
-
-from harness_ext.core.page import Case
 from harness_ext.core.reply import Json
-from harness_ext.errors import UserError
-from harness_ext.report.breakdowns import breakdowns_of, rounded
-from harness_ext.report.cases import read_cases
-from harness_ext.report.descriptions import Description, terms_of, why_in_words
+from harness_ext.report.breakdowns import rounded
+from harness_ext.report.data_files import deliver
+from harness_ext.report.descriptions import Description, why_in_words
 from harness_ext.report.gains import gains_of
-from harness_ext.report.names import group_name
 from harness_ext.report.ranking import Table
 from harness_ext.report.results import Entry
-from harness_ext.report.runs import DAMAGE
-
-MAX_CASES = 5000
-MAX_CHARACTERS = 4000
+from harness_ext.report.row_files import write_rows
 
 
 @dataclass(frozen=True)
@@ -76,24 +69,33 @@ def _summary(section: Section, labels: Mapping[str, str]) -> Json:
     }
 
 
-def files_of(
-    sections: Sequence[Section], labels: Mapping[str, str], replies: bool, problems: list[str]
-) -> Iterator[tuple[str, object]]:
-    everyone = [entry for section in sections for entry in section.entries]
-    yield "neurons", {labels[e.row.key]: e.row.neurons for e in everyone if e.row.neurons}
-    progress = tqdm(total=len(everyone), desc="Writing the site", delay=2)
-    for number, section in enumerate(sections):
-        entries, breakdowns = section.entries, {}
-        for place, entry in enumerate(entries):
-            cases = _cases(entry, problems)
-            breakdowns[labels[entry.row.key]] = breakdowns_of(entry, cases)
-            yield f"cases-{number}-{place}", _shown_cases(entry, cases, replies)
-            progress.update()
-        yield f"breakdowns-{number}", breakdowns
-        yield f"table-{number}", _table(section, labels)
-        yield f"board-{number}", _view_rows(section, labels)
-        yield from entries[0].page.files(number, [(e.report, e.options) for e in entries])
-    progress.close()
+def write_data(
+    folder: Path, sections: Sequence[Section], labels: Mapping[str, str], replies: bool
+) -> tuple[list[str], list[str]]:
+    """Write the files of the tables and their views. Give their digests, and any problems."""
+    entries = {
+        f"cases-{number}-{place}": entry
+        for number, section in enumerate(sections)
+        for place, entry in enumerate(section.entries)
+    }
+    rows = write_rows(folder, entries, replies)
+
+    def files() -> Iterator[tuple[str, object]]:
+        everyone = entries.values()
+        yield "neurons", {labels[e.row.key]: e.row.neurons for e in everyone if e.row.neurons}
+        for number, section in enumerate(sections):
+            breakdowns = {
+                labels[entry.row.key]: rows[f"cases-{number}-{place}"].breakdowns
+                for place, entry in enumerate(section.entries)
+            }
+            yield f"breakdowns-{number}", breakdowns
+            yield f"table-{number}", _table(section, labels)
+            yield f"board-{number}", _view_rows(section, labels)
+            reports = [(entry.report, entry.options) for entry in section.entries]
+            yield from section.entries[0].page.files(number, reports)
+
+    digests = [*(row.digest for row in rows.values()), *(deliver(folder, *f) for f in files())]
+    return digests, [row.problem for row in rows.values() if row.problem]
 
 
 def _table(section: Section, labels: Mapping[str, str]) -> Json:
@@ -121,42 +123,3 @@ def _view_rows(section: Section, labels: Mapping[str, str]) -> list[Json]:
         }
         for place, entry in enumerate(section.entries)
     ]
-
-
-def _cases(entry: Entry, problems: list[str]) -> Sequence[Case]:
-    try:
-        return entry.page.cases(entry.report, read_cases(entry))
-    except (UserError, StopIteration, *DAMAGE):
-        problems.append(f"The replies of {entry.task} in {entry.file} are damaged, and not shown.")
-        return []
-
-
-def _shown_cases(entry: Entry, cases: Sequence[Case], replies: bool) -> Json:
-    def shown(case: Case) -> Json:
-        texts = {
-            "title": case.title[:MAX_CHARACTERS],
-            "prompt": _end_of(case.prompt),
-            "expected": _end_of(case.expected),
-            "replies": [(label, _end_of(text)) for label, text in case.replies],
-        }
-        return {
-            "id": case.id,
-            "verdict": case.verdict,
-            "values": {name: round(value, 6) for name, value in case.values.items()},
-            "groups": {name: group_name(name, str(code)) for name, code in case.groups.items()},
-            **({key: text for key, text in texts.items() if text} if replies else {}),
-        }
-
-    kept = cases[:MAX_CASES]
-    terms = terms_of(entry, dict.fromkeys(name for case in kept for name in case.values))
-    return {
-        "count": len(cases),
-        "has_text": replies,
-        "terms": {name: vars(term) for name, term in terms.items()},
-        "cases": list(map(shown, kept)),
-    }
-
-
-def _end_of(text: str) -> str:
-    """Keep the end of a long text, where a prompt has its question and a reply its answer."""
-    return text if len(text) <= MAX_CHARACTERS else f"…{text[-MAX_CHARACTERS:]}"

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
+
 from harness_ext.core.page import Board, Case, Page, Term
 from harness_ext.core.reply import Json
 from harness_ext.core.report import Report
@@ -66,15 +68,21 @@ class CciPage(Page):
         return Board(rater, f"cci_{rater}", _COLUMNS.split(), 30 + (rater == "direct"))
 
     def row(self, report: Report) -> Json:
-        from sklearn.metrics import roc_curve  # It takes a second to import.
-
         scored = [d for d in report.figures.saved["statements"].values() if d["score"] is not None]
-        labels, scores = [bool(d["label"]) for d in scored], [d["score"] for d in scored]
-        specific, general = (
-            [round(d["score"], 3) for d in scored if d["label"] == side] for side in (True, False)
-        )
-        rates = roc_curve(labels, scores)[:2] if report.figures["auc"].value is not None else ()
+        specific, general = ([d["score"] for d in scored if d["label"] == s] for s in (True, False))
+        has_auc = report.figures["auc"].value is not None
         return {
-            "scores": {"specific": specific, "general": general},
-            "roc": list(zip(*(rate.round(6).tolist() for rate in rates), strict=True)),
+            "scores": {"specific": _rounded(specific), "general": _rounded(general)},
+            "roc": _roc_curve(specific, general) if has_auc else [],
         }
+
+
+def _rounded(scores: Sequence[float]) -> list[float]:
+    return [round(score, 3) for score in scores]
+
+
+def _roc_curve(specific: Sequence[float], general: Sequence[float]) -> list[list[float]]:
+    """Give the false and true positive rates. scikit-learn's takes a second to import."""
+    thresholds = [np.inf, *np.unique([*specific, *general])[::-1]]
+    rates = [1 - np.sort(own).searchsorted(thresholds) / len(own) for own in (general, specific)]
+    return list(np.transpose(rates).round(4).tolist())

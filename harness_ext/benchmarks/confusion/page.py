@@ -51,7 +51,10 @@ _SOURCES = {
     "lcb_mono": ("monolingual LCB", f"{_LCB} that are in the language wanted."),
     "lcb_cross": ("cross-lingual LCB", f"{_LCB} that ask in English for another language."),
 }
-_LCB_TASKS = {("monolingual",): "lcb_mono", ("crosslingual",): "lcb_cross"}
+_LCB_TASKS: Mapping[tuple[str, ...], str] = {
+    ("monolingual",): "lcb_mono",
+    ("crosslingual",): "lcb_cross",
+}
 _VERDICTS = {
     "usable": "Usable",
     "wrong_language": "Wrong language",
