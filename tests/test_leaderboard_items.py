@@ -62,9 +62,11 @@ def test_a_chat_logs_text_is_published_only_on_request(tmp_path, flags):
     assert is_shown == ("Kontonummer" in json.dumps(report)) == bool(flags)
 
 
-def test_a_damaged_log_is_named_and_its_row_stays(leaderboard_results, tmp_path):
+@pytest.mark.parametrize("lines", [1, 1.5])
+def test_a_cut_log_is_named_and_its_row_stays(leaderboard_results, tmp_path, lines):
     shutil.copytree(leaderboard_results / "d", tmp_path / "d")
-    next((tmp_path / "d").glob("samples_*")).write_text('{"doc": 1}')
+    text = (log := next((tmp_path / "d").glob("samples_*"))).read_text()
+    log.write_text(text[: int(lines * text.index("\n"))])
     site = build_site([tmp_path / "d"], tmp_path / "site")
     assert "replies of wvs_align" in site["problems"][0]
     assert "silent" in [row["label"] for row in site["boards"][0]["rows"]]
@@ -109,7 +111,5 @@ def test_several_processes_write_the_same_site(leaderboard_results, tmp_path, mo
     build_site([leaderboard_results / "a"], tmp_path / "one")
     monkeypatch.setattr("harness_ext.report.row_files._BYTES_PER_PROCESS", 1)
     build_site([leaderboard_results / "a"], tmp_path / "several")
-    # The page holds a digest of every data file.
-    assert (tmp_path / "one/index.html").read_text() == (
-        tmp_path / "several/index.html"
-    ).read_text()
+    one, several = ((tmp_path / name / "index.html").read_text() for name in ("one", "several"))
+    assert one == several  # The page holds a digest of every data file.

@@ -283,3 +283,8 @@ def test_a_site_without_charts_has_its_tables(page, leaderboard_results, tmp_pat
     page.goto(f"{(tmp_path / 'index.html').as_uri()}#map")
     expect(page.locator("main")).to_contain_text("built without charts")
     expect(page.locator("table")).to_contain_text("Japan")
+
+
+def test_a_steering_score_leads_to_the_replies_of_its_method(page):
+    visit(page, "steering", country="Chile").locator("tbody td a").nth(3).click()
+    expect(page.locator("article .label").first).to_have_text("Language: Chile")

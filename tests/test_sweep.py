@@ -14,6 +14,7 @@ from support.server import Http
 
 from harness_ext import AddUnits, Fitter, Site, fit, load_corpus
 from harness_ext.cli import main
+from harness_ext.core.statistics import Estimate
 from harness_ext.errors import UserError
 from harness_ext.harness.arguments import parse_arguments
 from harness_ext.testing import tiny_model, tiny_tokenizer
@@ -459,3 +460,19 @@ def test_a_mistake_is_named_before_the_model_loads(tiny_path, capsys, arguments,
         assert message in sweep(
             capsys, f"pretrained={tiny_path},plugins=plugin.py{arguments}", flags
         )
+
+
+def test_points_that_lie_together_share_a_label():
+    places = [(0, 0), (0.5, 0.5), (0.51, 0.5), (0.56, 0.51), (0.5, 1), (1, 0.5)]
+    points = [
+        {"number": number}
+        | figure._fields("cost", Estimate(cost))
+        | figure._fields("gain", Estimate(gain))
+        for number, (cost, gain) in enumerate(places)
+    ]
+    assert {label["numbers"] for label in figure._labels(points, None)} == {
+        "0",
+        "1, 2, 3",
+        "4",
+        "5",
+    }

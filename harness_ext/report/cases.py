@@ -25,14 +25,19 @@ def read_cases(entry: Entry) -> list[Case]:
     if not all(path.exists() for path in entry.logs.values()):
         return []
     if not isinstance(entry.page, StockPage):
-        return [_of_a_doc(sample) for path in entry.logs.values() for sample in _samples(path)]
+        found = [_of_a_doc(sample) for path in entry.logs.values() for sample in _samples(path)]
+        tally, count = entry.report.tally, sum(len(case.records) for case in found)
+        if entry.logs and tally and count != tally.replies:
+            raise ValueError("The log is incomplete.")
+        return found
     cases: dict[tuple[str, int], Case] = {}
     for task, path in entry.logs.items():
         for sample in _samples(path):  # A doc has a line for each filter.
             case = _of_a_stock_doc(sample, {"task": task} if len(entry.logs) > 1 else {})
             first = cases.get(key := (task, sample["doc_id"]), case)
             cases[key] = replace(first, values={**first.values, **case.values})
-    return list(cases.values())
+    # One that is incomplete was named when the run was read.
+    return list(cases.values()) if str(len(cases)) == entry.report.signature.get("samples") else []
 
 
 def _samples(path: Path) -> Iterator[Json]:

@@ -65,7 +65,9 @@ def table_of(entries: Sequence[Entry], labels: Mapping[str, str]) -> Table:
     rows = []
     for entry, setting in zip(entries, contrast(entries).words, strict=True):
         own = row(labels[entry.row.key], False, why_apart(entry), entry.report.figures)
-        lack = f"lacks {entry.lacks:,} of the replies" if entry.lacks else ""
+        tally = entry.report.tally
+        lacks = (entry.lacks or 0) + (sum(tally.missing_reasons.values()) if tally else 0)
+        lack = f"lacks {lacks:,} of the replies" if lacks else ""
         own.remarks = list(filter(None, [entry.page.caveat(entry.report), lack, setting]))
         own.notes = _notes(entry)
         rows.append((own, entry.report.figures))

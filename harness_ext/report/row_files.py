@@ -22,7 +22,7 @@ from harness_ext.report.runs import DAMAGE
 
 MAX_CASES = 5000
 MAX_CHARACTERS = 4000
-_BYTES_PER_PROCESS = 100 * 2**20
+_BYTES_PER_PROCESS = 50 * 2**20
 _MAX_PROCESSES = 8
 
 

@@ -1,6 +1,6 @@
 """The map's part of a leaderboard."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -46,6 +46,10 @@ class MapPage(Page):
 
     def caveat(self, report: Report) -> str:
         return "like an even split" if report.figures.saved["like_even_split"] else ""
+
+    def scored_on(self, report: Report) -> Mapping[str, str]:
+        fields = super().scored_on(report)
+        return {**fields, "questions": fields.get("questions", "").partition("-")[0]}
 
     def cases(self, report: Report, found: Sequence[Case]) -> Sequence[Case]:
         """Give each question once, with its replies in every language. Means have no replies."""

@@ -58,9 +58,12 @@ class WvsPage(Page):
         baselines = {
             n: replace(b, estimates={**b.estimates, **partial}) for n, b in report.baselines.items()
         }
-        return replace(
-            report, figures=replace(report.figures, estimates=estimates), baselines=baselines
-        )
+        split = (note.partition(": ") for note in report.notes)
+        notes = [
+            page_words.CONDITIONS.get(head, head) + colon + rest for head, colon, rest in split
+        ]
+        figures = replace(report.figures, estimates=estimates)
+        return replace(report, figures=figures, baselines=baselines, notes=notes)
 
     def board(self, report: Report) -> Board:
         study = report.figures.saved.get("study", "align")

@@ -32,18 +32,19 @@ def _by_question(found: Sequence[Case], countries: Json) -> dict[str, Case]:
             case, replies=(), groups={}, title=case.records[0]["question"]
         )
         labelled = [
-            (_label(record, countries), text)
+            (label, text)
             for record, (_, text) in zip(case.records, case.replies, strict=True)
+            for label in _labels(record, countries)
         ]
         joined[case.id] = replace(first, replies=[*first.replies, *labelled])
     return joined
 
 
-def _label(record: Json, countries: Json) -> str:
+def _labels(record: Json, countries: Json) -> list[str]:
     condition = record.get("condition", "")
     way = CONDITIONS.get(condition) or in_words(condition)
     served = [countries.get(code, code) for code in record.get("countries", ())]
-    return f"{way}: {', '.join(served)}" if served and condition != "none" else way
+    return [f"{way}: {name}" for name in served] if served and condition != "none" else [way]
 
 
 def _scored(case: Case, saved: Json) -> Case:
