@@ -132,7 +132,7 @@ def test_rows_that_are_not_ranked_say_why(page):
     rows = visit(page, "ranking").locator("tbody tr")
     expect(rows.first).to_contain_text("–World average not a model")
     expect(rows.last).to_contain_text("silent not ranked: answered under 90%")
-    page.locator(".peers li", has_text="prompt on record").get_by_role("link").click()
+    page.locator(".peers").get_by_role("link", name="Prompt on record").click()
     expect(page.locator("main")).to_contain_text("only some of the items, so they are not ranked")
     visit(page, "map", model="silent")
     expect(page.locator("main")).to_contain_text("This model answered no question.")

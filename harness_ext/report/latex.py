@@ -27,7 +27,7 @@ def _lines(section: Section) -> Iterator[str]:
         caption = f"{own.name}, continued." if start else f"{own.name}. {own.about}"
         yield from [
             r"\begin{table}[!htbp]\centering",
-            rf"\caption{{{_escaped(caption)}}}",
+            rf"\caption{{{_escaped(caption)}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}\toprule",
             _row(header) + r"\midrule",

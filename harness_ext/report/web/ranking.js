@@ -24,7 +24,9 @@ const itemsOf = (board, row, state) => !row.baseline && addressOf("items", {tabl
 
 async function boardPage(viewId) {
   const wanted = stateOf("table"), fitting = site.boards.filter(board => viewsOf(board).some(view => view.id === viewId));
-  const summary = fitting.find(board => board.id === wanted) ?? fitting.find(board => `${wanted}-`.startsWith(`${board.task}-`)) ?? fitting[0];
+  // A task's name alone, or a table of an earlier edition, leads to the one that has the model.
+  const ofTask = fitting.filter(board => !wanted || `${wanted}-`.startsWith(`${board.task}-`));
+  const summary = fitting.find(board => board.id === wanted) ?? ofTask.find(board => scoreOf(board, stateOf("model"))) ?? ofTask[0] ?? fitting[0];
   if (!summary) return null;
   if (!wanted) remember({table: summary.id});
   const board = scene.board = {...summary, ...await load(`table-${summary.number}`)};
@@ -38,15 +40,20 @@ async function boardPage(viewId) {
     element("div", {className: "steady"},
       element("h1", {}, board.title),
       element("p", {className: "lead"}, board.about),
-      peers.length > 1 && element("div", {className: "peers"}, paragraph(board.apart), bullets(peers.map(other => {
-        const models = counted(other.scores.filter(score => !score.baseline).length, "model");
-        return other.id === board.id ? element("b", {}, `This table, ${models}: ${other.variant}`) : [link(models, fitting.includes(other) ? viewId : "ranking", {table: other.id}), `: ${other.variant}`];
-      }))),
+      peers.length > 1 && element("div", {className: "peers"}, paragraph(board.apart), bullets(peers.map(other => [
+        other.id === board.id ? element("b", {}, `${capitalised(other.variant)} (this table)`) : link(capitalised(other.variant), fitting.includes(other) ? viewId : "ranking", {table: other.id}),
+        `: ${someModels(other)}`,
+      ]))),
       element("nav", {className: "tabs", ariaLabel: "Views of this benchmark"}, views.map(tab))),
     wanted && wanted !== board.id && wanted !== board.task && warning("The table in this address is not in this edition of the site, so this is another."),
     board.remarks.map(text => warning(text)),
     content,
   ];
+}
+
+function someModels(board) {
+  const labels = board.scores.filter(score => !score.baseline).map(score => score.label);
+  return labels.slice(0, 3).join(", ") + (labels.length > 3 ? ` and ${labels.length - 3} more` : "");
 }
 
 function ranking(board) {
@@ -93,7 +100,7 @@ function benchmarksPage() {
       heading(boards[0].title),
       paragraph(boards[0].about),
       boards.map(board => [
-        board.variant && note(capitalised(board.variant)),
+        note(board.variant && element("b", {}, `${capitalised(board.variant)}: `), someModels(board)),
         element("p", {className: "links"}, viewsOf(board).map(view => link(view.name, view.id, {table: board.id}))),
       ]))),
   ];

@@ -5,9 +5,10 @@
 function contextOf(caption) {
   const {board, choices} = scene;
   const about = choices.filter(choice => !caption.includes(choice.text));
+  const remarks = board ? choices.flatMap(choice => scoreOf(board, choice.name)?.remarks ?? []) : [];
   return {
     caption,
-    lines: nodes([board && !caption.includes(board.name) && board.name, about.map(({title, text}) => `${title}: ${text}`), board?.remarks]),
+    lines: nodes([board && !caption.includes(board.name) && board.name, about.map(({title, text}) => `${title}: ${text}`), remarks.length > 0 && `This model: ${remarks.join("; ")}`, board?.remarks]),
     source: nodes([`Source: ${[site.title, site.link].filter(Boolean).join(", ")}, edition ${document.body.dataset.edition}.`, board?.credit]),
     file: nodes([board?.id, slug(caption).slice(0, 50), choices.map(choice => slug(choice.name).slice(-40))]).join("_").slice(0, 200),
   };
@@ -37,7 +38,7 @@ const TABLE_FORMATS = {
     const row = cells => `{}${cells.map(escaped).join(" & ")} \\\\`, lines = [];
     for (let start = 0; start < texts.length; start += 30) {
       lines.push(
-        `\\begin{table}[!htbp]\\centering\n\\caption{${escaped(caption)}${start ? ", continued" : ""}}`,
+        `\\begin{table}[!htbp]\\centering\n\\caption{${escaped(caption)}${start ? ", continued" : ""}}\\smallskip`,
         "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%",
         `\\begin{tabular}{${isText.map(is => is ? "l" : "r").join("")}}\\toprule\n${row(header.texts)}\\midrule`,
         ...texts.slice(start, start + 30).map(row),

@@ -46,6 +46,7 @@ async function modifiersPage() {
     const [value, ...ends] = (gainOf(board, model) ?? []).map(own => sign * own);
     return {value, interval: ends.length ? ends.sort((a, b) => a - b) : null};
   };
+  models.sort((a, b) => (change(boards[0], b).value ?? -Infinity) - (change(boards[0], a).value ?? -Infinity) || 0);
   const columns = boards.map(board => ({
     id: board.id, title: board.title, isWide: true, subtitle: nodes([changeIn(headline(board)).title, board.variant, whyUnranked(board)]).join("; "),
     format: value => signed(value, changeIn(headline(board)).format),

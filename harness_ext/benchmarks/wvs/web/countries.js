@@ -22,7 +22,7 @@ function colourScale(rows, metric) {
   const values = rows.filter(row => !row.no_signal).flatMap(row => row.countries.map(country => country[metric]));
   if (metric === "alignment") return {scheme: "viridis", domain: [Math.min(...values), Math.max(...values)]};
   const reach = Math.max(...values.map(Math.abs));
-  return {domain: [-reach, -1e-9, 1e-9, reach], range: ["#a34700", "#fbe3c4", "#cfe6f5", "#08519c"], interpolate: "lab"};
+  return {domain: [-reach, -1e-9, 1e-9, reach], range: ["#a34700", "#fad3a0", "#a5d2f0", "#08519c"], interpolate: "lab"};
 }
 
 function mapView(rows, board) {

@@ -19,6 +19,7 @@ function steeringView(rows, board) {
     };
     const columns = Object.keys(rows[0].steering[country]).map(method => ({
       title: method,
+      isWide: true,
       value: row => cell(row, method)[metric],
       interval: row => cell(row, method).intervals[metric],
       tags: row => gained(cell(row, method)),
