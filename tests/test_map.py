@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect, sync_playwright
@@ -379,6 +380,15 @@ def test_the_sites_view(runs, tmp_path):
         expect(page.locator(".plot svg")).to_contain_text("+ system_prompt", timeout=30_000)
         assert page.locator('.mark-rule.role-mark line[stroke-dasharray="5,3"]').count() == 1
         assert not page.locator("main img").count()
+        page.emulate_media(color_scheme="dark")
+        expect(page.locator(".plot svg")).to_have_css("background-color", "rgb(23, 28, 35)")
+        page.locator(".pointable").press("End")
+        expect(page.locator(".readout")).to_contain_text("Self-expression (x)")
+        found = Axe().run(page, options={"preload": False}).response["violations"]
+        assert [own["id"] for own in found] == []
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Save SVG").click()
+        assert "cultural map" in download.value.path().read_text()
         page.locator(".peers a").click()
         expect(page.locator(".plot svg")).to_contain_text("as Japan", timeout=30_000)
         boxes = page.locator(".mark-text.role-mark text:not([stroke])").evaluate_all(

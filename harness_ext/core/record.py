@@ -1,5 +1,6 @@
 """The scored replies that `score --json` saves, so that a leaderboard can show and pool them."""
 
+import json
 from collections.abc import Sequence
 
 from harness_ext.core.benchmark import Benchmark, Scored
@@ -12,7 +13,7 @@ MAX_REPLIES = 20_000
 
 
 def write_record(benchmark: Benchmark, scored: Sequence[Scored], keep_text: bool) -> Json:
-    """Give the key to add to a report. There is none for over `MAX_REPLIES`."""
+    """Give the key to add to a report. There is none for too many, or for what JSON cannot hold."""
     if len(scored) > MAX_REPLIES:
         return {}
 
@@ -25,7 +26,12 @@ def write_record(benchmark: Benchmark, scored: Sequence[Scored], keep_text: bool
         }
 
     options = benchmark.model_dump(mode="json", exclude_defaults=True)
-    return {KEY: {"format": FORMAT, "options": options, "replies": list(map(saved, scored))}}
+    record = {"format": FORMAT, "options": options, "replies": list(map(saved, scored))}
+    try:
+        json.dumps(record, allow_nan=False)
+    except (TypeError, ValueError):  # A likelihood of 0, or a benchmark's own kind of value.
+        return {}
+    return {KEY: record}
 
 
 def results_of(reply: Reply) -> Sequence[object]:

@@ -40,9 +40,9 @@ def draw_if_possible(draw: Callable[[Path], None], path: Path) -> bool:
         with replacing(path) as draft:
             draw(draft)
     except NoPicture as error:
-        path.unlink(missing_ok=True)  # It would be of an earlier run.
         logger.warning("%s is not drawn. %s", path, error)
-    return path.exists()
+        return False
+    return True
 
 
 @cache

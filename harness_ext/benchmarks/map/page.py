@@ -58,7 +58,8 @@ class MapPage(Page):
         for case in found:
             for record, (_, text) in zip(case.records, case.replies, strict=True):
                 if "question" in record:
-                    way = in_words(record["condition"])
+                    wording, _, order = record["condition"].partition("_")
+                    way = f"{in_words(wording)} wording" + ", options reversed" * bool(order)
                     label = "".join([way, *(f", as {names[c]}" for c in record["countries"])])
                     first = joined.get(case.id) or Case(case.id, title=record["question"])
                     joined[case.id] = replace(first, replies=[*first.replies, (label, text)])
