@@ -29,6 +29,7 @@ def _score(arguments: argparse.Namespace) -> None:
     from harness_ext.core.benchmark import Benchmark
     from harness_ext.core.flagged import SHOWN, describe, flagged_replies
     from harness_ext.core.logs import load_replies
+    from harness_ext.core.record import write_record
     from harness_ext.core.registry import benchmark_named
     from harness_ext.core.scoring import summarise
     from harness_ext.io.exports import check_table_name, write_table
@@ -61,6 +62,8 @@ def _score(arguments: argparse.Namespace) -> None:
         help = "write each failing reply, and why it fails, to a .csv, .tsv or .jsonl file"
         parser.add_argument("--flagged", type=Path, metavar="FILE", help=help)
     add_json(parser)
+    help = "with --json, save even text that may be private, such as a chat log's"
+    parser.add_argument("--keep_text", action="store_true", help=help)
     if "encoding" not in known:
         add_encoding(parser)
     given = parser.parse_args(arguments.rest)
@@ -81,7 +84,8 @@ def _score(arguments: argparse.Namespace) -> None:
     if chart and given.picture:
         _draw(chart(run.benchmark, report, _name_of(Path(given.files[0]))), given.picture)
     if given.json:
-        print(json.dumps(report.as_json(), allow_nan=False))
+        record = write_record(run.benchmark, run.scored, given.keep_text)
+        print(json.dumps({**report.as_json(), **record}, allow_nan=False))
     else:
         examples = f"{heading}\n{describe(failing[:SHOWN])}".strip()
         print(paragraphs(summarise(run.benchmark, report), examples))
@@ -98,8 +102,6 @@ def _name_of(file: Path) -> str:
 
 
 def _draw(chart: dict[str, Any], path: Path) -> None:
-    from harness_ext.io.files import replacing
-    from harness_ext.report.pictures import save_picture
+    from harness_ext.report.pictures import draw_if_possible, save_picture
 
-    with replacing(path) as draft:
-        save_picture(chart, draft)
+    draw_if_possible(lambda draft: save_picture(chart, draft), path)
