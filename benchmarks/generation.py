@@ -95,7 +95,7 @@ def agreement(theirs: Run, ours: Run) -> str:
             other == own or (other.startswith(own) and opens_with_answer(own))
             for other, own in zip(theirs.results, ours.results, strict=True)
         )
-        return f"{same} replies"
+        return f"{same} of {len(ours.results)} replies"
     first, second = (np.array([score for score, _ in r.results]) for r in (theirs, ours))
     return f"within {np.abs(first - second).max():.2g}"
 

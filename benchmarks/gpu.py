@@ -6,6 +6,7 @@ or to try the script on a CPU.
 
 import argparse
 import gc
+import logging
 import subprocess
 import sys
 import time
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from generation import Run, agreement, run_loaded
+from generation import Run, run_loaded
 from jobs import CUDA, RANDOM, Job, load
 from measure import show
 from neurons import forcing_slowdowns
@@ -49,6 +50,8 @@ def fresh_run(job: Job, lm: Any, batch_size: int | None) -> Run:
 def best_of_hf(job: Job, lm: Any) -> tuple[int, Run]:
     runs, start = dict[int, Run](), time.monotonic()
     for size in (144, 72, 36, 16, 8, 4, 1):
+        if runs and size >= len(runs[max(runs)].results):  # It would be the same batch.
+            continue
         try:
             runs[size] = fresh_run(job, lm, size)
         except torch.OutOfMemoryError:
@@ -61,16 +64,17 @@ def best_of_hf(job: Job, lm: Any) -> tuple[int, Run]:
 
 def side_by_side(job: Job, lm: Any) -> dict[str, Any]:
     (size, theirs), ours = best_of_hf(job, lm), fresh_run(job, lm, None)
-    return {
+    figures = {
         "Job": f"`{job.task}`",
         "Requests": len(ours.results),
-        "`hf` batch": size,
+        "`hf` batch": min(size, len(ours.results)),
         "`hf`, s": theirs.seconds,
         "`ext`, s": ours.seconds,
-        "Speed": theirs.seconds / ours.seconds,
+        "Speed": f"{theirs.seconds / ours.seconds:.1f}×",
         "GB, `hf` → `ext`": f"{theirs.gigabytes:.1f} → {ours.gigabytes:.1f}" if CUDA else None,
-        "Same": agreement(theirs, ours),
     }
+    print(*(f"{name}: {value}" for name, value in figures.items()), sep="; ", flush=True)
+    return figures
 
 
 def main() -> int:
@@ -82,6 +86,7 @@ def main() -> int:
         parser.error("torch finds no CUDA device. Give --model random-135m to run on the CPU.")
     tests = Path(__file__).parents[1] / "tests/test_gpu.py"
     status = subprocess.run([sys.executable, "-m", "pytest", "-q", str(tests)]).returncode
+    logging.disable(logging.WARNING)  # A random model's replies draw warnings.
     lm = load(Job(name := given.model or "random-8b"))
     for size in (2, None):  # Neither side pays for loading kernels.
         fresh_run(Job(name, task="unshared", limit=2), lm, size)
@@ -91,9 +96,12 @@ def main() -> int:
     device = torch.cuda.get_device_name() if CUDA else "a CPU"
     versions = f"torch {torch.__version__} and transformers {transformers.__version__}"
     show(f"{name} in bfloat16 on {device}, with {versions}", speeds, ".1f")
+    print("\nA random model's replies often loop, which suits `ext`'s guessing of tokens.")
     show("Generation with 2,000 forced neurons", slowdowns, ".1f")
     show("Tensor operations", counts)
-    print(f"\nThe GPU tests {'failed' if status else 'passed' if CUDA else 'were skipped'}.")
+    print(
+        f"\nThe GPU tests, which compare results with `hf`'s in float32, {'failed' if status else 'passed' if CUDA else 'were skipped'}."
+    )
     return status
 
 

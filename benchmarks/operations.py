@@ -49,7 +49,7 @@ def operation_counts() -> list[dict[str, Any]]:
                 count(lambda lm=lm, asked=requests: getattr(lm, asked[0].request_type)(asked))
                 for lm in (stock, ours)
             )
-            rows.append({"job": name, "hf": theirs, "ext": own, "ratio": own / theirs})
+            rows.append({"job": name, "hf": theirs, "ext": own, "ext ÷ hf": own / theirs})
     return rows
 
 

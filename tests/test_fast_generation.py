@@ -154,6 +154,7 @@ def test_encoder_decoder_takes_the_plain_path():
         ({}, {"num_beams": 2}, {"max_batch_size": 1}),
         ({}, {"do_sample": True, "temperature": 0.5, "top_k": 1}, {}),
         ({}, {}, {"max_length": 100}),
+        ({}, {"max_length": 730}, {}),
         ({}, {}, {"think_end_token": "e"}),
     ],
 )

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lm_eval.models.huggingface import HFLM
 from support.harness import counting, declaring, ext, generations, request, stock
 
-from harness_ext import AddUnits, ExtLM, MaskLogits, Site
+from harness_ext import AddUnits, ExtLM, MaskLogits, Site, UserError
 from harness_ext.backends.hf import batching
 from harness_ext.backends.hf.likelihoods import Continuation, PrefixTree
 from harness_ext.testing import tiny_model, tiny_tokenizer
@@ -79,6 +79,11 @@ def test_examples_and_a_question_run_once_for_all_choices():
     with counting(model) as passes:
         lm.loglikelihood(asked)
     assert sum(passes) == 500 + 2 * (9 + 3 * 2)
+
+
+def test_an_empty_choice_is_refused_in_a_line():
+    with pytest.raises(UserError, match="test has an empty choice"):
+        ext(tiny_model()).loglikelihood([request("loglikelihood", "How far?", "")])
 
 
 def test_a_subclass_keeps_its_own_scoring():

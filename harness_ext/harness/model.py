@@ -227,6 +227,9 @@ class ExtLM(LM):
         # Under the plain key, a continuation may have been scored at another's positions.
         if kind == "loglikelihood" and self.backend.name in ("hf", "vllm"):
             parts.append("own positions")
+        # Under the plain key, a reply may have been cut short by its batch's padding.
+        if kind == GENERATE and self.backend.name == "hf" and "max_length" in call.args[1]:
+            parts.append("alone")
         return str(hash_args(kind, parts))
 
     def _is_unique(self, kind: str, call: Call) -> bool:

@@ -134,6 +134,11 @@ class HFBackend(GenericBackend):
             yield check_fired
 
     def run(self, kind: str, calls: Sequence[Call], finish: Finish) -> None:
+        if kind == "loglikelihood" and (empty := [c for c in calls if not c.args[1]]):
+            raise UserError(
+                f"A request of {empty[0].instance.task_name} has an empty choice or target, which "
+                "has no likelihood. Mend or drop that item."
+            )
         if kind == "loglikelihood" and self._scores_packed:
             calls = self._score_packed(calls, finish)
         ours: list[Call] = []
@@ -274,7 +279,9 @@ class HFBackend(GenericBackend):
         )
         for call in calls:
             length = self._length(kind, call)
-            groups[length > steady, call.reads_reasoning][call] = length
+            groups[length > steady, call.reads_reasoning, _counts_padding(kind, call)][call] = (
+                length
+            )
         for pending in groups.values():
 
             def tick_off(call: Call, result: Any, pending: dict[Call, int] = pending) -> None:
@@ -284,7 +291,8 @@ class HFBackend(GenericBackend):
             while pending:
                 self._batch.free()
                 with self._batch.halving(), self._running(), ExitStack() as patches:
-                    rows = self._padded_rows(kind == GENERATE, len(pending), max(pending.values()))
+                    wanted = 1 if _counts_padding(kind, next(iter(pending))) else len(pending)
+                    rows = self._padded_rows(kind == GENERATE, wanted, max(pending.values()))
                     patches.enter_context(patched(self.lm, "batch_size_per_gpu", rows))
                     if kind == GENERATE and next(iter(pending)).reads_reasoning:
                         decode = partial(_decode_with_markers, self.lm)
@@ -324,6 +332,11 @@ class HFBackend(GenericBackend):
     def _autocast(self) -> torch.autocast:
         dtype = self.lm.mixed_precision_dtype
         return torch.autocast(self.lm.device.type, dtype, enabled=dtype is not None)
+
+
+def _counts_padding(kind: str, call: Call) -> bool:
+    """Whether a limit on the whole length would take a batch's padding for part of the prompt."""
+    return kind == GENERATE and bool({"max_length", "min_length"} & call.args[1].keys())
 
 
 @contextmanager
