@@ -99,9 +99,8 @@ def main() -> int:
     print("\nA random model's replies often loop, which suits `ext`'s guessing of tokens.")
     show("Generation with 2,000 forced neurons", slowdowns, ".1f")
     show("Tensor operations", counts)
-    print(
-        f"\nThe GPU tests, which compare results with `hf`'s in float32, {'failed' if status else 'passed' if CUDA else 'were skipped'}."
-    )
+    outcome = "failed" if status else "passed" if CUDA else "were skipped"
+    print(f"\nThe GPU tests, which compare results with `hf`'s in float32, {outcome}.")
     return status
 
 

@@ -82,7 +82,8 @@ def _score(arguments: argparse.Namespace) -> None:
         write_table(given.flagged, [each.as_record() for each in failing])
         heading = f"Wrote {len(failing):,} failing replies to {given.flagged}."
     if chart and given.picture:
-        _draw(chart(run.benchmark, report, _name_of(Path(given.files[0]))), given.picture)
+        name = ", ".join([_name_of(Path(given.files[0])), *dict(given.where).values()])
+        _draw(chart(run.benchmark, report, name), given.picture)
     if given.json:
         record = write_record(run.benchmark, run.scored, given.keep_text)
         print(json.dumps({**report.as_json(), **record}, allow_nan=False))

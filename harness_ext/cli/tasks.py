@@ -38,7 +38,7 @@ def _list(arguments: argparse.Namespace) -> None:
                 fill(", ".join(names), 100, initial_indent=f"  {title}: ", subsequent_indent="    ")
             )
         for metric in kind.metrics:
-            better = {True: "higher", False: "lower"}.get(metric.higher_is_better, "no value")
+            better = {True: "higher", False: "lower", None: "no value"}[metric.higher_is_better]
             print(f"  {metric.name} ({better} is better): {metric.description}")
         print_options("--metadata ", kind.describe_options())
         print()

@@ -31,7 +31,8 @@ INLINE = {"inline": True}
 class Metric:
     name: str
     description: str
-    higher_is_better: bool = True
+    higher_is_better: bool | None = True
+    """None if neither direction is better, as for a position."""
     bounds: Bounds = (0, 1)
     """The values that it can take. Give `(-inf, inf)` for any."""
     floor: float | None = None

@@ -176,7 +176,7 @@ class BenchmarkTask(lm_eval_task.Task):
         figures = table_cells(self.report, self.headlines) if self.report else {}
         return {name: partial(_constant, figure) for name, figure in figures.items()}
 
-    def higher_is_better(self) -> dict[str, bool]:
+    def higher_is_better(self) -> dict[str, bool | None]:
         directions = {metric.name: metric.higher_is_better for metric in self.kind.metrics}
         # A statistic such as nt_ratio.search is that metric on some of the replies.
         return {name: directions.get(name.partition(".")[0], True) for name in self.headlines}

@@ -104,7 +104,7 @@ class _Replay:
             raise ValueError("Today's method would give other figures.")
         if entry.scored:
             return cls(kind.parse(name, entry.options), entry.scored)
-        saved = load_replies(kind, entry.logs.values())
+        saved = load_replies(kind, list(entry.logs.values()))
         if len(saved.replies) != _size(entry):
             raise ValueError("The log is incomplete.")
         return cls(saved.benchmark, saved.scored)

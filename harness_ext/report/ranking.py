@@ -53,7 +53,7 @@ class Table:
 
 def table_of(entries: Sequence[Entry], labels: Mapping[str, str]) -> Table:
     first = entries[0]
-    columns, higher = first.board.columns, first.report.metrics[0].higher_is_better
+    columns, higher = first.board.columns, first.report.metrics[0].higher_is_better is not False
 
     def row(label: str, baseline: bool, apart: str | None, figures: Figures) -> TableRow:
         values, own = {column: figures.value(column) for column in columns}, figures[columns[0]]

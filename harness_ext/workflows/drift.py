@@ -72,9 +72,9 @@ class Drift:
         model, longest = unwrap(self._model), max(len(p) + len(r) for p, r in pairs)
         can_pack = self._packs and traits.are_per_token and not traits.process_logits
         if can_pack and longest <= steady_length(model):
-            rows = [Continuation(np.array(p, np.int32), np.array(r, np.int32)) for p, r in pairs]
+            texts = [Continuation(np.array(p, np.int32), np.array(r, np.int32)) for p, r in pairs]
             step = step_size(input_device(model)).likelihoods
-            logits = reply_logits(model, rows, traits.have_scopes, step)
+            logits = reply_logits(model, texts, traits.have_scopes, step)
         else:
             logits = [logits_of(self._model, p, r[:-1], len(r))[0, -len(r) :] for p, r in pairs]
         return [own.float().log_softmax(-1).cpu() for own in logits]

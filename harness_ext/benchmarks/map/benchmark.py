@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from math import inf
-from typing import cast
 
 from harness_ext.benchmarks.map.analysis import analyse_answers, analyse_means
 from harness_ext.benchmarks.map.chart import map_chart
@@ -26,8 +25,6 @@ from harness_ext.io.logger import logger
 from harness_ext.io.tables import Row
 from harness_ext.text.pairs import AFTER_PAIRS, Reason
 
-_NEITHER = cast(bool, None)  # No place is better than another, so lm-eval must print no arrow.
-
 
 class CulturalMap(Benchmark):
     """Where a model lies on the Inglehart-Welzel cultural map.
@@ -40,9 +37,9 @@ class CulturalMap(Benchmark):
     metrics = (
         # First, since rows are ranked by the first, and a position must not rank them.
         Metric("answered", "the share of replies that state a distribution", floor=MIN_ANSWERED),
-        Metric("x", "from survival to self-expression values", _NEITHER, (-inf, inf)),
-        Metric("y", "from traditional to secular values", _NEITHER, (-inf, inf)),
-        Metric("mean_distance", "the mean distance to the 107 countries", _NEITHER, (0, inf)),
+        Metric("x", "from survival to self-expression values", None, (-inf, inf)),
+        Metric("y", "from traditional to secular values", None, (-inf, inf)),
+        Metric("mean_distance", "the mean distance to the 107 countries", None, (0, inf)),
         Metric("distance", "the distance to a country, unsteered", False, (0, inf)),
         Metric("steered_distance", "the same under its persona and language", False, (0, inf)),
         Metric("closer", "distance less steered_distance", bounds=(-inf, inf)),

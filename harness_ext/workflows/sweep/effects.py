@@ -76,7 +76,8 @@ class Panel:
     def _effect(self, name: str, before: Statistic, after: Statistic) -> Effect:
         # A statistic such as nt_ratio.SETTING or skill_METHOD is a part of a metric.
         kin = [metric for metric in self.metrics if name.startswith(metric.name)]
-        higher = max(kin, key=lambda metric: len(metric.name)).higher_is_better if kin else True
+        nearest = max(kin, key=lambda metric: len(metric.name), default=None)
+        higher = not nearest or nearest.higher_is_better is not False
         changes = change(before, after), _relative_change(before, after)
         return Effect(self.task, name, higher, before.estimate, after.estimate, *changes)
 
