@@ -73,7 +73,7 @@ def side_by_side(job: Job, lm: Any) -> dict[str, Any]:
         "Speed": f"{theirs.seconds / ours.seconds:.1f}×",
         "GB, `hf` → `ext`": f"{theirs.gigabytes:.1f} → {ours.gigabytes:.1f}" if CUDA else None,
     }
-    print(*(f"{name}: {value}" for name, value in figures.items()), sep="; ", flush=True)
+    print(f"{job.task}: hf {theirs.seconds:.1f} s, ext {ours.seconds:.1f} s", flush=True)
     return figures
 
 

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ from harness_ext import (
 )
 from harness_ext.backends.hf import attention, drafts, prefixes, slots
 from harness_ext.backends.hf.attention import packed_attention
+from harness_ext.backends.hf.likelihoods import Continuation, reply_logits
 from harness_ext.backends.hf.packing_trial import packed_bytes_per_token
 from harness_ext.backends.hf.slots import Cache, Feed, SlotStep
 from harness_ext.testing import tiny_model, tiny_tokenizer
@@ -90,6 +92,24 @@ def test_same_replies_with_the_attention_that_a_gpu_uses(window, monkeypatch):
         monkeypatch.setattr(module, "has_fused_kernel", lambda *_: False)
     model, asked = tiny_model("mistral", sliding_window=window), generations(prompts(16))
     assert ext(model).generate_until(asked) == stock(model).generate_until(asked)
+
+
+def test_steps_keep_their_tensors_on_the_models_device(monkeypatch):
+    """The meta device stands in for a GPU: it too refuses operands from the CPU."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # It has none.
+    model, texts = (
+        tiny_model("mistral", sliding_window=16).to("meta"),
+        np.arange(40, dtype=np.int32),
+    )
+    with torch.no_grad(), packed_attention(model):
+        SlotStep(prefix := Cache(1, 30), [Feed([5] * 30, 0, True)]).logits(model)
+        store, new = Cache(3, 40, prefix), [Feed([5] * 20, 0, True), Feed([6], 9, True, donor=0)]
+        SlotStep(store, new).logits(model)
+        store.move([1], [0])
+        feeds = [Feed([5, 6], 10, outputs=2), Feed([5], 10), Feed([7] * 12, 0, True)]
+        assert SlotStep(store, feeds).logits(model).shape == (4, 400)
+        rows = [Continuation(texts[:end], texts[:3]) for end in (20, 40)]
+        assert [own.shape for own in reply_logits(model, rows, False, 16)] == [(3, 400)] * 2
 
 
 def test_a_window_that_only_the_mask_applies_takes_the_plain_path():
