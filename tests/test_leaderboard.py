@@ -85,11 +85,10 @@ def test_a_runs_languages_are_pooled(site, results):
     ] == pytest.approx(usable)
 
 
-def test_damaged_files_are_named(site):
-    problems = json.loads((site / "leaderboard.json").read_text())["problems"]
-    assert problems == [
-        f"results_{name}.json is damaged, and is left out." for name in ("cut", "odd")
-    ]
+def test_damaged_files_are_counted(site):
+    saved = json.loads((site / "leaderboard.json").read_text())
+    assert saved["problems"] == ["A file is damaged, and is left out (2 times)."]
+    assert saved["left_out"] == ["Left out 1, as not a results file."]
 
 
 def test_names_stay_text_and_no_key_or_path_gets_out(site, results):
@@ -135,7 +134,8 @@ def test_downloads_say_what_the_page_says(site, results):
     (note,) = [own for own in saved(results, "d", "wvs_align")["notes"] if "No alignment" in own]
     with (site / "leaderboard.csv").open(encoding="utf-8-sig") as file:
         rows = {row["model"]: row for row in csv.DictReader(file) if row["task"] == "wvs_align"}
-    assert note in rows["silent"]["notes"]
+    assert note.partition(" Hold replies")[0] in rows["silent"]["notes"]
+    assert "--model" not in rows["silent"]["notes"]
     assert rows["Published"]["remarks"] == "no signal"
     for name in ("leaderboard.md", "leaderboard.tex"):
         text = (site / name).read_text()

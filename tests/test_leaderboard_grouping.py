@@ -103,7 +103,9 @@ def test_the_papers_models_share_a_table_if_the_publisher_chooses(reference, tmp
     for name, question in [("no-q1", "Q1"), ("no-q2", "Q2")]:
         score(tmp_path / "others" / f"{name}.json", "wvs", answers, "--exclude", question)
     apart = build_site([tmp_path / "results"], tmp_path / "site")["descriptions"]
-    assert [own["variant"] for own in apart] == [f"version {v} of the questions" for v in "AB"]
+    assert [own["variant"] for own in apart] == [
+        f"version {v} of the questions (differs in wording)" for v in "AB"
+    ]
     mixed = build_site([tmp_path / "results"], tmp_path / "site", choices=Choices(mix_prompts=True))
     (board,) = mixed["boards"]
     assert [

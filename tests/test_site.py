@@ -117,7 +117,7 @@ def test_every_view_is_accessible_and_keeps_hostile_names_as_text(page, scheme):
 
 def test_the_overview_explains_itself_and_leads_to_a_failing_reply(page):
     expect(page.locator("h1")).to_have_text(MARKUP)
-    for words in (f"Ours. {MARKUP}", "Whose values does a model reflect?", "2 problems"):
+    for words in (f"Ours. {MARKUP}", "Whose values does a model reflect?", "is damaged"):
         expect(page.locator("main")).to_contain_text(words)
     assert not any(code in page.inner_text("main") for code in ("wvs_", "lang_", "nt_ratio"))
     page.get_by_role("heading", name="Language confusion", exact=True).get_by_role("link").click()
@@ -126,6 +126,11 @@ def test_the_overview_explains_itself_and_leads_to_a_failing_reply(page):
     expect(menu(page, "Language").locator(":checked")).to_have_text("Japanese")
     expect(page.locator("article").first).to_contain_text("Wrong language")
     expect(page.locator("article > pre").first).to_have_text("This answer is written in English.")
+
+
+def test_a_stale_link_offers_the_models_of_that_name(page):
+    offered = visit(page, "model", model="good (#2)").locator("main li")
+    expect(offered).to_have_text(["good", TUNED])
 
 
 def test_rows_that_are_not_ranked_say_why(page):

@@ -4,11 +4,10 @@ import argparse
 import json
 import sys
 from pathlib import Path
-from textwrap import shorten
 
 from harness_ext.cli.arguments import add_json
 
-_MORE = " ... (--json lists them all)"
+_MAX_CHARACTERS = 600
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +28,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="put rows that were asked in unlike ways in one table, and state the difference",
     )
     parser.add_argument(
-        "--no_replies", action="store_true", help="leave the text of prompts and replies out"
+        "--no_replies",
+        action="store_true",
+        help="leave out the text of prompts, replies and modifiers' options",
     )
     add_json(parser)
     parser.set_defaults(run=_leaderboard)
+
+
+def _shortened(line: str) -> str:
+    """Cut a long list of files between two of them."""
+    end = line.find(", ", _MAX_CHARACTERS)
+    return line if end < 0 else f"{line[:end]} and others (--json lists them all)."
 
 
 def _leaderboard(arguments: argparse.Namespace) -> None:
@@ -43,7 +50,7 @@ def _leaderboard(arguments: argparse.Namespace) -> None:
     )
     board = build_site(arguments.folders, arguments.output, arguments.title, choices)
     for problem in [*board["problems"], *board["left_out"]]:
-        print(f"harness-ext: {shorten(problem, 600, placeholder=_MORE)}", file=sys.stderr)
+        print(f"harness-ext: {_shortened(problem)}", file=sys.stderr)
     if arguments.json:
         print(json.dumps(board))
     else:

@@ -1,12 +1,12 @@
 """A benchmark's part of a leaderboard: its tables, its words, and the items behind a score."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 from typing import ClassVar
 
-from harness_ext.core.reply import Json, Reply
+from harness_ext.core.reply import Item, Json, Reply
 from harness_ext.core.report import Report
 
 
@@ -91,6 +91,14 @@ class Page:
     def scored_on(self, report: Report) -> Mapping[str, str]:
         """Give the signature's fields, less those of its own that only shape the prompts."""
         return dict(report.signature.comparable.fields)
+
+    def item_key(self, item: Item) -> Hashable:
+        """Tell apart items that share an id, language and groups, as a table's rows may."""
+        return None
+
+    def difference(self, name: str, reports: Sequence[Report]) -> str:
+        """Say in what reports differ whose signatures have other digests in this field."""
+        return ""
 
     def cases(self, report: Report, found: Sequence[Case]) -> Sequence[Case]:
         """Order the items, worst first. `found` is empty if the replies were not kept."""

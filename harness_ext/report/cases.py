@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from harness_ext.core.benchmark import Scored
 from harness_ext.core.page import Case
 from harness_ext.core.record import results_of
 from harness_ext.core.reply import Json
@@ -21,7 +20,7 @@ from harness_ext.report.stock_page import StockPage
 def read_cases(entry: Entry) -> list[Case]:
     """Give the items in the order of the run. There are none if its replies were not kept."""
     if entry.scored:
-        return _of_scored(entry.scored, [metric.name for metric in entry.report.metrics])
+        return _of_scored(entry)
     if not all(path.exists() for path in entry.logs.values()):
         return []
     if not isinstance(entry.page, StockPage):
@@ -45,13 +44,12 @@ def _samples(path: Path) -> Iterator[Json]:
         yield from map(from_json, filter(bytes.strip, lines))  # It is quicker than `json`.
 
 
-def _of_scored(scored: Sequence[Scored], metrics: Sequence[str]) -> list[Case]:
-    by_item = defaultdict(list)
-    for number, each in enumerate(scored, start=1):
+def _of_scored(entry: Entry) -> list[Case]:
+    by_item, metrics = defaultdict(list), [metric.name for metric in entry.report.metrics]
+    for number, each in enumerate(entry.scored, start=1):
         item = each.reply.item
-        # In a table, one id may stand for several prompts, which their data tell apart.
         name = item.id or f"row {number}"
-        by_item[name, item.language, *item.groups.items(), item.data.get("place")].append(each)
+        by_item[name, item.language, *item.groups.items(), entry.page.item_key(item)].append(each)
     cases = []
     for key, own in by_item.items():
         known = {m: [s.values[m] for s in own if _is_number(s.values.get(m))] for m in metrics}

@@ -42,6 +42,8 @@ class Description:
     notes: Sequence[str]
     """The reports' warnings, each with the rows that it is about."""
     credit: str
+    recorded: bool
+    """Whether all its rows were scored from tables of replies, and not asked by the task."""
 
     @property
     def name(self) -> str:
@@ -66,18 +68,22 @@ def describe_tables(
         )
         id = f"{table.task}-{digest(table.signature)}"
         taken = sum(other.id.startswith(id) for other in described)
+        asked = [entry for entry in group if entry.report.signature.get("prompt") != "unknown"]
+        shown = (asked or group)[0]
         described.append(
             Description(
                 id + (f"-{taken + 1}" if taken else ""),
-                first.page.title(first.task, first.report),
+                shown.page.title(shown.task, shown.report)
+                + ("" if asked else ", recorded replies"),
                 variant,
-                first.page.about(first.task, first.report) or _docstring(first),
+                shown.page.about(shown.task, shown.report) or _docstring(first),
                 apart if peers[1:] else "",
                 terms_of(first, table.columns),
                 _remarks(group),
                 _key(first, table),
                 _notes(table),
                 first.page.credit,
+                not asked,
             )
         )
     return described

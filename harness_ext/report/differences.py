@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness_ext.io.digest import digest
-from harness_ext.report.names import group_name
+from harness_ext.report.names import group_name, letter, listed
 from harness_ext.report.results import Entry
+from harness_ext.report.rows import differing
 
 PROMPT_WORDS = {
     "prompt": "prompt",
@@ -62,13 +63,29 @@ def contrast(entries: Sequence[Entry]) -> Contrast:
         if len(distinct := list(dict.fromkeys(values.values()))) < 2:
             continue
         noun, heads = nouns.get(name, name.replace("_", " ")), set(map(_head, distinct))
+        readable = {place: _head(value) for place, value in values.items()}
         if len(heads) == 1 and min(heads).isdigit():  # As many items, but not the same ones.
             noun = f"version of the {noun}"
             values = {place: value.rpartition("-")[2] for place, value in values.items()}
         topics.append(noun)
+        causes: dict[str, str] = {}
         for place, value in values.items():
-            words[place].append(_describe(name, noun, value, list(dict.fromkeys(values.values()))))
+            said = _describe(name, noun, value, list(dict.fromkeys(values.values())))
+            if (head := readable[place]) not in causes:
+                alike = {values[p]: entries[p] for p in values if readable[p] == head}
+                causes[head] = _cause(name, list(alike.values())) if len(alike) > 1 else ""
+            if cause := causes[head]:
+                opened = f"{said[:-1]}; " if said.endswith(")") else f"{said} ("
+                said = f"{opened}differs in {cause})"
+            words[place].append(said)
     return Contrast(list(dict.fromkeys(topics)), [", ".join(dict.fromkeys(own)) for own in words])
+
+
+def _cause(name: str, entries: Sequence[Entry]) -> str:
+    """Name what lies behind unlike digests, if the results tell. Values may be private."""
+    known = [entry.behind[name] for entry in entries if name in entry.behind]
+    said = entries[0].page.difference(name, [entry.report for entry in entries])
+    return said or listed(differing(known))
 
 
 def _fields(entry: Entry) -> dict[str, str]:
@@ -97,17 +114,13 @@ def _describe(name: str, noun: str, value: str, distinct: Sequence[str]) -> str:
         return fixed[value]
     head = _head(value)
     alike = [other for other in distinct if _head(other) == head]
-    letter = _letter(alike.index(value)) if alike[1:] else ""
+    mark = letter(alike.index(value)) if alike[1:] else ""
     if noun.startswith("version of"):
-        return noun.replace("version", f"version {head or letter}")
+        return noun.replace("version", f"version {head or mark}")
     if not head:
-        return f"{noun} {letter or 'on record'}"
+        return f"{noun} {mark or 'on record'}"
     if head.isdigit():
         described = f"{int(head):,} {noun}"
     else:
         described = f"{noun}: {' + '.join(group_name(name, part) for part in head.split('+'))}"
-    return f"{described} ({letter})" if letter else described
-
-
-def _letter(place: int) -> str:
-    return chr(ord("A") + place) if place < 26 else str(place + 1)
+    return f"{described} ({mark})" if mark else described

@@ -19,6 +19,10 @@ def group_name(breakdown: str, code: str) -> str:
     return code.replace("_", " ")
 
 
+def letter(place: int) -> str:
+    return chr(ord("A") + place) if place < 26 else str(place + 1)
+
+
 def listed(names: list[str]) -> str:
     """Join names as in `a, b and c`."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -12,6 +12,7 @@ from harness_ext.core.page import in_words
 from harness_ext.core.report import Figures
 from harness_ext.core.statistics import Bounds, clearly_above
 from harness_ext.report.differences import contrast
+from harness_ext.report.public import public_notes
 from harness_ext.report.results import Entry
 
 LIMITED = "used --limit"
@@ -115,7 +116,8 @@ def _notes(entry: Entry) -> list[str]:
     """Give the report's notes, with titles in place of the names of pooled tasks and of metrics."""
     titles = {name: f"“{term.title}”" for name, term in entry.page.terms.items() if "_" in name}
     titles |= {task: entry.page.title(task, part) for task, part in entry.parts.items()}
-    return [re.sub(r"\w+", lambda m: titles.get(m[0], m[0]), note) for note in entry.report.notes]
+    notes = public_notes(entry.report.notes)
+    return [re.sub(r"\w+", lambda m: titles.get(m[0], m[0]), note) for note in notes]
 
 
 def _shared_signature(entries: Sequence[Entry]) -> str:

@@ -17,9 +17,11 @@ from harness_ext.core.report import NewerFormat, Report
 from harness_ext.core.signature import Signature
 from harness_ext.errors import UserError
 from harness_ext.report import manifest
+from harness_ext.report.option_texts import OptionTexts
+from harness_ext.report.public import Problem
 from harness_ext.report.rows import Contender
 from harness_ext.report.runs import DAMAGE, Run, read_json
-from harness_ext.report.stock import read_stock
+from harness_ext.report.stock import read_stock, settings_of
 from harness_ext.report.stock_page import StockPage
 from harness_ext.report.sweeps import is_sweep, read_sweep
 
@@ -38,6 +40,8 @@ class Entry:
     options: Json = field(default_factory=dict)
     contents: Mapping[str, str] = field(default_factory=dict)
     """As a `StockResult` has them."""
+    behind: Mapping[str, Json] = field(default_factory=dict)
+    """For a field of the signature that is a digest, the settings that it stands for."""
     file: str = ""
     parts: Mapping[str, Report] = field(default_factory=dict)
     """By task, the reports that it pools."""
@@ -63,15 +67,15 @@ class Entry:
 class Results:
     entries: list[Entry]
     """The latest for each row, task and signature."""
-    problems: list[str]
-    """A line on each file that cannot be used."""
-    left_out: list[str]
-    """A line on each other reason for which something that was read is not shown."""
+    problems: list[Problem]
+    """One for each file that cannot be used."""
+    left_out: list[Problem]
+    """One for each other reason for which something that was read is not shown."""
     sweeps: list[Json]
 
 
-def read_results(folders: Sequence[Path]) -> Results:
-    found, problems, unused = list[Entry](), list[str](), defaultdict[str, list[str]](list)
+def read_results(folders: Sequence[Path], texts: OptionTexts) -> Results:
+    found, problems, unused = list[Entry](), list[Problem](), defaultdict[str, list[str]](list)
     sweeps: list[Json] = []
     for path, (shown, folder) in tqdm(_files(folders).items(), "Reading results", delay=2):
         if path != folder and manifest.is_outdated(path, folder):
@@ -79,25 +83,35 @@ def read_results(folders: Sequence[Path]) -> Results:
             continue
         try:
             if is_sweep(content := read_json(path)):
-                sweeps.append(read_sweep(content))
+                sweeps.append(read_sweep(content, texts))
                 continue
-            entries = _entries(path, content, shown, unused, problems)
+            entries = _entries(path, content, shown, unused, problems, texts)
             found += [replace(entry, file=shown) for entry in entries]
         except DAMAGE as error:
             cause = "is in a newer format" if isinstance(error, NewerFormat) else "is damaged"
-            problems.append(f"{shown} {cause}, and is left out.")
+            problems.append(_of_a_file(shown, f"{cause}, and is left out."))
     latest: dict[object, Entry] = {}
     for entry in sorted(_signing_contents(found), key=lambda entry: entry.date):
         key = entry.row.key, entry.task, entry.report.signature.comparable
         if earlier := latest.get(key):
             unused["replaced by a later run"].append(f"{earlier.task} of {earlier.file}")
         latest[key] = entry
-    left_out = [f"Left out, as {why}: {', '.join(names)}." for why, names in unused.items()]
+    heads = {why: f"Left out {len(names):,}, as {why}" for why, names in unused.items()}
+    left_out = [Problem(f"{h}.", f"{h}: {', '.join(unused[why])}.") for why, h in heads.items()]
     return Results(list(latest.values()), problems, left_out, sweeps)
 
 
+def _of_a_file(name: str, fault: str) -> Problem:
+    return Problem(f"A file {fault}", f"{name} {fault}")
+
+
 def _entries(
-    path: Path, content: Json, shown: str, unused: dict[str, list[str]], problems: list[str]
+    path: Path,
+    content: Json,
+    shown: str,
+    unused: dict[str, list[str]],
+    problems: list[Problem],
+    texts: OptionTexts,
 ) -> Iterator[Entry]:
     keys = content.keys() if isinstance(content, dict) else {}.keys()
     if {"signature", "format"} <= keys:
@@ -108,7 +122,7 @@ def _entries(
         yield entry
     elif path.name.startswith("results_") or "lm_eval_version" in keys:
         run = Run.of(path, content)
-        yield from (entries := list(_of_a_run(run, problems)))
+        yield from (entries := list(_of_a_run(run, problems, texts)))
         shown_tasks = installed_groups() | {entry.task for entry in entries}
         for name in sorted({*run.stock_tasks, *run.groups} - shown_tasks):
             why = "without a number" if name in run.stock_tasks else "a group that cannot be pooled"
@@ -139,8 +153,12 @@ def read_report(saved: Json) -> tuple[Report, Page]:
     return report, Page()
 
 
-def _of_a_run(run: Run, problems: list[str]) -> Iterator[Entry]:
-    row, date, families = Contender.of_a_run(run.results), run.results["date"], defaultdict(list)
+def _of_a_run(run: Run, problems: list[Problem], texts: OptionTexts) -> Iterator[Entry]:
+    row, date, families = (
+        Contender.of_a_run(run.results, texts),
+        run.results["date"],
+        defaultdict(list),
+    )
     declared = {name: task.groups for name, (_, task) in installed_tasks().items()}
     for task in sorted(filter(run.is_of_a_benchmark, run.tasks)):
         families[next(iter(declared.get(task, ())), task)].append(task)
@@ -154,11 +172,13 @@ def _of_a_run(run: Run, problems: list[str]) -> Iterator[Entry]:
             Entry.of(row, name, report, date, pages[0]),
             limited=run.is_limited(tasks),
             options=run.metadata(tasks[0])["options"],
+            behind={"decoding": run.results["configs"][tasks[0]].get("generation_kwargs") or {}},
             parts=parts,
             logs={task: run.log(task) for task in tasks},
         )
     stock = read_stock(
-        run, lambda log: problems.append(f"{log.name} is damaged, so its row is not paired.")
+        run,
+        lambda log: problems.append(_of_a_file(log.name, "is damaged, so its row is not paired.")),
     )
     for name, result in stock.items():
         tasks = run.stock_tasks[name]
@@ -166,6 +186,9 @@ def _of_a_run(run: Run, problems: list[str]) -> Iterator[Entry]:
             Entry.of(row, name, result.report, date, StockPage.of(run, name)),
             limited=run.is_limited(tasks),
             contents=result.contents,
+            behind={
+                "config": settings_of([run.results["configs"][task] for task in sorted(tasks)])
+            },
             logs={task: run.log(task) for task in tasks},
         )
 

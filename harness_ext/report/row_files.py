@@ -17,6 +17,7 @@ from harness_ext.report.cases import read_cases
 from harness_ext.report.data_files import deliver
 from harness_ext.report.descriptions import terms_of
 from harness_ext.report.names import group_name
+from harness_ext.report.public import Problem
 from harness_ext.report.results import Entry
 from harness_ext.report.runs import DAMAGE
 
@@ -30,7 +31,7 @@ _MAX_PROCESSES = 8
 class Written:
     digest: str
     breakdowns: Json
-    problem: str | None
+    problem: Problem | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,10 @@ class _Writer:
             cases = entry.page.cases(entry.report, read_cases(entry))
             shown = _shown_cases(entry, cases, self.replies)
         except (OSError, StopIteration, *DAMAGE):
-            problem = f"The replies of {entry.task} in {entry.file} are damaged, and not shown."
+            fault = "are damaged, and not shown."
+            problem = Problem(
+                f"A row's replies {fault}", f"The replies of {entry.task} in {entry.file} {fault}"
+            )
             shown = _shown_cases(entry, cases := [], self.replies)
         return Written(deliver(self.folder, name, shown), breakdowns_of(entry, cases), problem)
 

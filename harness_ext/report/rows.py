@@ -1,15 +1,16 @@
 """A leaderboard's rows: a model with its modifiers, and a label that tells it from the others."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
-from typing import Self
+from typing import NamedTuple, Self
 
 from harness_ext.core.identity import model_key, shaping_replies
 from harness_ext.core.reply import Json
 from harness_ext.io.digest import digest
 from harness_ext.io.model_args import without_secrets
+from harness_ext.report.option_texts import OptionTexts
 
 # Only these are ever shown: any other argument might hold a secret under a name we do not know.
 _SHOWN = {
@@ -21,6 +22,7 @@ _SHOWN = {
     "load_in_8bit",
     "enable_thinking",
 }
+_ON_BY_DEFAULT = {"code"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Contender:
     settings: Mapping[str, str] = field(default_factory=dict)
     neurons: Mapping[str, Mapping[str, list[int]]] = field(default_factory=dict)
     """By modifier and language, the number in each layer."""
+    arguments: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The model's. Only their names may be shown."""
+    stack: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The same of its modifiers."""
 
     @classmethod
     def rescored(cls, name: str) -> Self:
@@ -41,7 +47,7 @@ class Contender:
         )
 
     @classmethod
-    def of_a_run(cls, results: Json) -> Self:
+    def of_a_run(cls, results: Json, texts: OptionTexts) -> Self:
         config = results["config"]
         given = config["model_args"] or {}
         if isinstance(given, str):
@@ -55,23 +61,32 @@ class Contender:
         }
         by_name = _by_name_in_stack(modifiers)
         owners = Counter(option for modifier in modifiers for option in modifier["options"])
-        for owner, modifier in by_name.items():
-            for option, value in without_secrets(modifier["options"]).items():
-                settings[f"{owner}.{option}" if owners[option] > 1 else option] = (
-                    PurePath(value).name if option == "file" and value else str(value)
-                )[:40]
+        options = {
+            f"{owner}.{option}": value
+            for owner, modifier in by_name.items()
+            for option, value in without_secrets(modifier["options"]).items()
+        }
+        stack = defaultdict[str, str](str)
+        for key, value in options.items():
+            stack[option := key.rpartition(".")[2]] += repr(value)
+            is_off = value is False and option not in _ON_BY_DEFAULT
+            if not is_off and value not in (None, "", []):
+                settings[key if owners[option] > 1 else option] = texts.value(option, value)
+        stack["source code"] = str([modifier.get("source") for modifier in modifiers])
         return cls(
             # A results file knows the weights only by their name.
             model_key(base, arguments, [name, *named], modifiers),
             model_key(base, arguments, [name], []),
             str(name or config["model"]),
-            tuple(map(str, named or by_name)),
+            tuple([texts.name(str(own), options) for own in named] or by_name),
             settings,
             {
                 owner: {code: list(map(int, counts)) for code, counts in m["neurons"].items()}
                 for owner, m in by_name.items()
                 if "neurons" in m
             },
+            arguments,
+            stack,
         )
 
 
@@ -85,21 +100,54 @@ def _by_name_in_stack(modifiers: Iterable[Json]) -> dict[str, Json]:
 
 
 def label_rows(rows: Iterable[Contender]) -> dict[str, str]:
-    """Label each key. Rows of one name get the settings in which they differ, or else a number."""
-    by_name: dict[str, dict[str, Contender]] = defaultdict(dict)
-    for row in rows:
-        by_name[" + ".join([row.name, *row.modifiers])][row.key] = row
+    """Label each key. A modified row's label starts with that of its model."""
+    rows = list(rows)
+
+    def settings(row: Contender, of_model: bool) -> dict[str, str]:
+        own = {*_SHOWN, "replies"}
+        return {key: value for key, value in row.settings.items() if (key in own) == of_model}
+
+    models = _told_apart({r.model: _Named(r.name, settings(r, True), r.arguments) for r in rows})
+    return _told_apart(
+        {
+            r.key: _Named(" + ".join([models[r.model], *r.modifiers]), settings(r, False), r.stack)
+            for r in rows
+        }
+    )
+
+
+class _Named(NamedTuple):
+    name: str
+    shown: Mapping[str, str]
+    hidden: Mapping[str, str]
+
+
+def _told_apart(named: Mapping[str, _Named]) -> dict[str, str]:
+    """Give namesakes the settings in which they differ, or else those settings' names."""
+    by_name: dict[str, dict[str, _Named]] = defaultdict(dict)
+    for key, own in named.items():
+        by_name[own.name][key] = own
     labels = {}
     for name, namesakes in by_name.items():
-        first, *others = (row.settings for row in namesakes.values())
-        differing = {
-            k for other in others for k in {*first, *other} if first.get(k) != other.get(k)
+        shown = differing([own.shown for own in namesakes.values()])
+        notes = {
+            key: ", ".join(_setting(k, v) for k, v in own.shown.items() if k in shown)
+            for key, own in namesakes.items()
         }
-        notes = [
-            ", ".join(f"{key}={value}" for key, value in row.settings.items() if key in differing)
-            for row in namesakes.values()
-        ]
-        for number, (key, note) in enumerate(zip(namesakes, notes, strict=True), start=1):
-            note = f"{note} #{number}".strip() if notes.count(note) > 1 else note
+        for key, note in notes.items():
+            if len(alike := [other for other in notes if notes[other] == note]) > 1:
+                hidden = ", ".join(differing([namesakes[other].hidden for other in alike]))
+                number = f"{hidden} #{alike.index(key) + 1}".strip()
+                note = f"{note}, {number}" if note else number
             labels[key] = f"{name} ({note})" if note else name
     return labels
+
+
+def _setting(key: str, value: str) -> str:
+    return value if re.fullmatch(rf"{re.escape(key)} \w+", value) else f"{key}={value}"
+
+
+def differing(settings: Sequence[Json]) -> list[str]:
+    """Name the settings that are not the same in all."""
+    names = dict.fromkeys(name for own in settings for name in own)
+    return [n for n in names if any(own.get(n) != settings[0].get(n) for own in settings)]

@@ -22,7 +22,9 @@ from harness_ext.report.data_files import deliver
 from harness_ext.report.descriptions import describe_tables
 from harness_ext.report.grouping import group_entries
 from harness_ext.report.latex import as_latex
+from harness_ext.report.option_texts import OptionTexts
 from harness_ext.report.pictures import NoPicture, chart_library
+from harness_ext.report.public import Problem, public_problems
 from harness_ext.report.ranking import table_of
 from harness_ext.report.results import read_results
 from harness_ext.report.rows import label_rows
@@ -42,7 +44,7 @@ class Choices:
     mix_prompts: bool = False
     """Whether rows that were asked in unlike ways share a table."""
     replies: bool = True
-    """Whether the site holds the text of items and replies."""
+    """Whether the site holds the text of items, replies and modifiers' options."""
 
     def __post_init__(self) -> None:
         if self.link and not re.fullmatch(r"(?i)https?://[^\s/]+\S*", self.link):
@@ -65,7 +67,7 @@ def _no_collection() -> Iterator[None]:
 def build_site(
     folders: Sequence[Path], site: Path, title: str = "Leaderboard", choices: Choices | None = None
 ) -> Json:
-    """Return what `leaderboard.json` holds."""
+    """Return what `leaderboard.json` holds, with the files' names in `problems` and `left_out`."""
     choices = choices or Choices()
     if not (site / _DATA).is_dir():
         for path in [site / "index.html", *site.glob("leaderboard.*")]:
@@ -75,9 +77,9 @@ def build_site(
                 )
     with ThreadPoolExecutor() as pool:
         library = pool.submit(chart_library)  # It takes a second, in another process.
-        results = read_results(folders)
+        results = read_results(folders, OptionTexts(withhold=not choices.replies))
     if not (entries := results.entries):
-        causes = [*results.problems[:5], *results.left_out]
+        causes = [own.private for own in [*results.problems[:5], *results.left_out]]
         raise UserError(" ".join([f"{folders[0]} holds no result.", *causes]))
     labels = label_rows(entry.row for entry in entries)
     groups = group_entries(entries, choices.mix_prompts)
@@ -93,13 +95,14 @@ def build_site(
         try:
             (data / "vega.js").write_bytes(library.result())
         except NoPicture as error:
-            problems.append(f"The site has its tables but no charts. {error}")
+            lack = "The site has its tables but no charts."
+            problems.append(Problem(lack, f"{lack} {error}"))
         hashes, unread = write_data(data, sections, labels, choices.replies)
         problems += unread
         index = {
             **heading,
             **index_of(sections, labels),
-            "problems": problems,
+            "problems": public_problems(problems),
             "has_sweeps": bool(results.sweeps),
             "has_charts": (data / "vega.js").exists(),
         }
@@ -110,8 +113,8 @@ def build_site(
         **heading,
         "boards": list(map(asdict, boards)),
         "descriptions": list(map(asdict, descriptions)),
-        "problems": problems,
-        "left_out": results.left_out,
+        "problems": public_problems(problems),
+        "left_out": public_problems(results.left_out),
     }
     write_text(site / "leaderboard.json", text := json.dumps(leaderboard, indent=1))
     write_text(site / "leaderboard.md", tables.as_markdown(heading, sections))
@@ -123,7 +126,8 @@ def build_site(
     edition = digest(hashes)
     write_text(site / "index.html", page.render(heading, credits=credits, edition=edition))
     saved: Json = json.loads(text)
-    return saved
+    told = {"problems": problems, "left_out": results.left_out}
+    return {**saved, **{key: [own.private for own in found] for key, found in told.items()}}
 
 
 def _copy_scripts(folder: Path, sections: Sequence[Section]) -> None:

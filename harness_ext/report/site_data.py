@@ -9,6 +9,7 @@ from harness_ext.report.breakdowns import rounded
 from harness_ext.report.data_files import deliver
 from harness_ext.report.descriptions import Description, why_in_words
 from harness_ext.report.gains import gains_of
+from harness_ext.report.public import Problem
 from harness_ext.report.ranking import Table
 from harness_ext.report.results import Entry
 from harness_ext.report.row_files import write_rows
@@ -31,6 +32,7 @@ def index_of(sections: Sequence[Section], labels: Mapping[str, str]) -> Json:
         "models": [
             {
                 "label": labels[key],
+                "name": row.name,
                 "model": row.model,
                 "modifiers": row.modifiers,
                 "settings": row.settings,
@@ -71,7 +73,7 @@ def _summary(section: Section, labels: Mapping[str, str]) -> Json:
 
 def write_data(
     folder: Path, sections: Sequence[Section], labels: Mapping[str, str], replies: bool
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[str], list[Problem]]:
     """Write the files of the tables and their views. Give their digests, and any problems."""
     entries = {
         f"cases-{number}-{place}": entry

@@ -183,6 +183,16 @@ class Exponential(Resampled):
         return cls(draws, mean.contributions, logarithm=mean)  # Ties are tested on the logarithm.
 
 
+def settings_of(configs: Sequence[Json]) -> Json:
+    """Gather each setting's values over tasks, with those for generation among the rest."""
+    found = defaultdict(list)
+    for config in configs:
+        for name, value in {**config, **(config.get("generation_kwargs") or {})}.items():
+            if name not in (*_NOT_THE_TASK, "generation_kwargs"):
+                found[name].append(stable_text(value))
+    return dict(found)
+
+
 def describe_config(config: Json) -> str:
     """Give all of a task's configuration that can shape a score."""
     return stable_text({key: value for key, value in config.items() if key not in _NOT_THE_TASK})

@@ -42,6 +42,10 @@ class CciPage(Page):
         )
         return f"Can a model tell what is specific to {target} from what is general? {method}"
 
+    def caveat(self, report: Report) -> str:
+        ends = report.figures["auc"].interval
+        return "no signal" if ends and ends[0] <= 0.5 <= ends[1] else ""
+
     def scored_on(self, report: Report) -> Mapping[str, str]:
         return {k: v for k, v in super().scored_on(report).items() if k != "repeats"}
 

@@ -1,6 +1,6 @@
 """Language confusion's part of a leaderboard."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import ClassVar
 from harness_ext.benchmarks.confusion.verdicts import is_logged
 from harness_ext.core.outcomes import Outcome
 from harness_ext.core.page import Board, Case, Page, Term
-from harness_ext.core.reply import Json, Reply
+from harness_ext.core.reply import Item, Json, Reply
 from harness_ext.core.report import Figures, Report
 from harness_ext.errors import UserError
 from harness_ext.text.languages import language_name
@@ -129,6 +129,10 @@ class ConfusionPage(Page):
     def scored_on(self, report: Report) -> Mapping[str, str]:
         return {k: v for k, v in super().scored_on(report).items() if k != "cut"}
 
+    def item_key(self, item: Item) -> Hashable:
+        """In LCB's files, each source of each of the two tasks numbers its prompts anew."""
+        return item.data.get("place"), item.data.get("text"), item.data.get("lcb", {}).get("task")
+
     def cases(self, report: Report, found: Sequence[Case]) -> Sequence[Case]:
         def badness(case: Case) -> tuple[float, ...]:
             values = case.values
@@ -186,7 +190,8 @@ def _described(case: Case) -> Case:
         verdict = verdict or ("Wrong language" if values.get("nt_ratio") else "Not usable")
     if record.get("redacted"):
         case = replace(case, replies=(), expected="")
-    source = {"source": record["lcb"]["source"]} if "lcb" in record else {}
+    lcb = record.get("lcb", {})
+    source = {name: lcb[name] for name in ("task", "source") if lcb.get(name)}
     return replace(
         case,
         title=record.get("text", "")[:300],

@@ -45,6 +45,8 @@ class TableReader:
             return None
         id, source, task, reference = (_cell(row, c) for c in ("id", "source", "task", "reference"))
         place = f"{source}/{id}" if id else exchange.prompt or f"{row.path}:{row.line}"
+        if id and task == "monolingual":  # LCB's two tasks give one id to different prompts.
+            place = f"{task}/{place}"
         data: dict[str, object] = {"text": exchange.prompt, "cut": False, "place": place}
         if language := self._label(row):
             if source and "completion" in row.cells:

@@ -100,6 +100,12 @@ class WvsPage(Page):
         asked = saved.get("questions") or [own["questions"] for own in saved["countries"].values()]
         return {**super().scored_on(report), "questions": digest(list(asked))}
 
+    def difference(self, name: str, reports: Sequence[Report]) -> str:
+        asked = {frozenset(report.figures.saved.get("questions", ())) for report in reports}
+        if name != "questions" or not all(asked):
+            return ""
+        return "wording" if len(asked) == 1 else "which are asked"
+
     def cases(self, report: Report, found: Sequence[Case]) -> Sequence[Case]:
         return cases_of(report, found)
 

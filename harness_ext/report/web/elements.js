@@ -3,9 +3,14 @@
 
 const nodes = content => [content].flat(Infinity).filter(child => child || child === 0);
 
+// A stretch of right-to-left text. Unless it is isolated, it takes in the figures that follow it.
+const RTL_LETTER = "[\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc]", RTL = new RegExp(`(${RTL_LETTER}(?:[^A-Za-z]*${RTL_LETTER})?)`, "g");
+const isolated = text => text.split(RTL).map((part, place) => place % 2 ? element("bdi", {dir: "rtl"}, part) : part);
+const isolatedText = text => text.replace(RTL, "$1\u200e");  // For menus and charts, which take no markup.
+
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...nodes(children));
+  node.append(...nodes(nodes(children).map(child => typeof child !== "string" || node.dir ? child : tag === "option" ? isolatedText(child) : isolated(child))));
   return node;
 }
 

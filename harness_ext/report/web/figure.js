@@ -75,7 +75,7 @@ async function embed(container, specification, width, scheme) {
     },
     ...specification,
   };
-  const coloured = JSON.parse(JSON.stringify(whole, (_, value) => typeof value === "string" && Object.hasOwn(SCHEMES[scheme], value) ? SCHEMES[scheme][value] : value));
+  const coloured = JSON.parse(JSON.stringify(whole, (_, value) => typeof value !== "string" ? value : Object.hasOwn(SCHEMES[scheme], value) ? SCHEMES[scheme][value] : isolatedText(value)));
   const {view} = await vegaEmbed(container, coloured, {actions: false, renderer: "svg", ast: true, tooltip: () => {}, patch: placeLabels});
   // A mark with nothing to say is decoration.
   container.querySelectorAll("[role=graphics-symbol]:not([aria-label])").forEach(mark => mark.ariaHidden = "true");

@@ -9,6 +9,7 @@ function items(board) {
   return choose("Model", labelled(board.rows.filter(row => !row.baseline)), async row => {
     const found = await casesOf(board, row), {cases, terms} = found;
     if (!cases.length) return [scoreLine(board, row), note("This run's replies were not kept, so there are no items to show.")];
+    const isModified = site.models.find(model => model.label === row.label).modifiers.length > 0;
     const orders = Object.entries(terms).filter(([, term]) => term.higher_is_better != null);
     const options = [[board.ranked ? "Worst first" : "As asked", null, "worst"], ...orders.map(([name, term]) => [`Worst by: ${term.title}`, name, name])];
     // A figure with no value for each item, such as an AUC, leads to the usual order.
@@ -20,7 +21,8 @@ function items(board) {
         scoreLine(board, row),
         found.count > cases.length && note(`The site holds the worst ${cases.length.toLocaleString("en")} of this run's ${counted(found.count, "item")}.`),
         !found.has_text && note("The publisher left out the text of prompts and replies."),
-        paged(name ? [...some].sort((a, b) => badness(a) - badness(b) || 0) : some, own => itemCard(own, terms, way)),
+        isModified && cases.some(own => own.prompt) && note("Prompts are shown as the task wrote them. What this row's modifiers add or rewrite, such as a system prompt, is not in them."),
+        paged(name ? [...some].sort((a, b) => badness(a) - badness(b) || 0) : some, own => itemCard(own, terms, way, isModified)),
         Object.values(terms).some(meaningOf) && [heading("What the figures mean"), glossary(Object.values(terms))],
       ];
     })));
@@ -63,13 +65,14 @@ function paged(all, card) {
 
 const quoted = text => text ? element("pre", {dir: "auto"}, text) : note("The reply is empty.");
 
-function itemCard(own, terms, way) {
+function itemCard(own, terms, way, isModified) {
+  const promptTitle = isModified ? "Prompt, before the modifiers" : own.title ? "Whole prompt" : "Prompt";
   const figure = ([name, value]) => `${terms[name].title}: ${terms[name].is_share && [0, 1].includes(value) ? ["no", "yes"][value] : formatOf(terms[name])(value)}`;
   const replies = (own.replies ?? []).filter(([label]) => !way || label === way).map(([label, text]) => [element("p", {className: "label"}, label || "Reply"), quoted(text)]);
   return element("article", {className: "panel item"},
     note(element("b", {}, `Item ${own.id}`), Object.values(own.groups).map(group => [" ", tag(capitalised(group))]), own.verdict && [" ", tag(own.verdict, "strong")]),
     own.title && element("p", {className: "caption", dir: "auto"}, own.title),
-    own.prompt && (own.title ? element("details", {}, element("summary", {}, "Whole prompt"), quoted(own.prompt)) : [element("p", {className: "label"}, "Prompt"), quoted(own.prompt)]),
+    own.prompt && (own.title ? element("details", {}, element("summary", {}, promptTitle), quoted(own.prompt)) : [element("p", {className: "label"}, promptTitle), quoted(own.prompt)]),
     replies.slice(0, 3),
     replies.length > 3 && element("details", {}, element("summary", {}, `${replies.length - 3} more`), replies.slice(3)),
     own.expected && [element("p", {className: "label"}, "Expected"), quoted(own.expected)],

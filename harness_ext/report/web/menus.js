@@ -8,7 +8,8 @@ const labelled = rows => rows.map(row => [row.label, row]);
 // A third member is the option's name in the address, if that is not its text.
 async function choose(title, options, show, key = slug(title)) {
   const own = scene, names = options.map(([text, , name]) => name ?? text), wanted = stateOf(key);
-  const place = Math.max(0, names.indexOf(wanted)), [text, value] = options[place];
+  // A later edition may have had to tell a name from a namesake.
+  const place = Math.max(0, names.includes(wanted) ? names.indexOf(wanted) : names.findIndex(name => `${name}`.startsWith(`${wanted} (`))), [text, value] = options[place];
   if (wanted == null) remember({[key]: names[place]});  // So that the link outlives a change of order.
   const menu = element("select", {id: `menu-${key}`}, options.map(([text]) => element("option", {}, text)));
   menu.selectedIndex = place;

@@ -3,16 +3,24 @@
 
 async function modelPage() {
   const models = [...site.models].sort((a, b) => a.label.localeCompare(b.label, "en", {numeric: true}));
-  return [element("h1", {className: "steady"}, "Models"), await choose("Model", labelled(models), async model => {
+  const title = element("h1", {className: "steady"}, "Models"), wanted = stateOf("model");
+  const links = some => bullets(some.map(model => link(model.label, "model", {model: model.label})));
+  if (wanted != null && !models.some(model => model.label === wanted)) {
+    const namesakes = models.filter(({name}) => `${wanted} (`.startsWith(`${name} (`) || wanted.startsWith(`${name} + `));
+    return [title, warning(`This edition has no model called just “${wanted}”. Choose one of these.`), links(namesakes.length ? namesakes : models)];
+  }
+  return [title, await choose("Model", labelled(models), async model => {
     const boards = site.boards.filter(board => scoreOf(board, model.label));
     const tables = await Promise.all(boards.map(board => load(`table-${board.number}`)));
     const kin = models.filter(other => other.model === model.model && other !== model);
     const settings = Object.entries(model.settings).map(([name, value]) => name === "replies" ? "Scored from recorded replies" : `${name === "base" ? "backend" : name} = ${value}`);
+    const namesakes = models.filter(other => other.name === model.name && other.model !== model.model);
     scene.title = model.label;
     return [
       heading(model.label),
       settings.length > 0 && note(settings.join(" · ")),
-      kin.length > 0 && paragraph("The same model with other modifiers, or none: ", kin.map((other, place) => [place > 0 && ", ", link(other.modifiers.join(" + ") || "unmodified", "model", {model: other.label})])),
+      kin.length > 0 && paragraph("The same model with other modifiers, or none: ", kin.map((other, place) => [place > 0 && ", ", link(other.label, "model", {model: other.label})])),
+      namesakes.length > 0 && [paragraph("These have the same name, but were run with other arguments. The brackets say which."), links(namesakes)],
       model.has_neurons && paragraph(link("The neurons that it forces", "neurons", {model: model.label})),
       element("div", {className: "cards"}, boards.map((board, place) => resultCard(board, tables[place].rows.find(row => row.label === model.label && !row.baseline)))),
     ];

@@ -25,6 +25,13 @@ async function content(view) {
   return await (page ? page.show() : boardPage(view)) ?? [warning("This site has no such page, so this is its overview."), overview()];
 }
 
+// Scroll a chart that is too wide to a model's mark, or else to its middle.
+function centre(chart) {
+  const mark = [...chart.querySelectorAll(".role-mark path")].findLast(own => own.__data__?.datum?.model);
+  const middle = mark ? mark.getBoundingClientRect().x - chart.getBoundingClientRect().x : chart.scrollWidth / 2;
+  chart.scrollLeft += middle - chart.clientWidth / 2;
+}
+
 // `moved` is true if the reader has gone to another address, and false for drawing this one again.
 async function draw(moved = false) {
   const main = document.querySelector("main"), status = document.querySelector("#status"), {view} = readAddress();
@@ -40,7 +47,7 @@ async function draw(moved = false) {
   onPage = {views: scene.views, width: innerWidth};
   if (site) document.title = view === "overview" ? site.title : `${scene.title ?? "Overview"} · ${site.title}`;
   main.querySelectorAll(".scroll, .pointable").forEach(own => own.classList.toggle("overflows", own.scrollWidth > own.clientWidth + 1));
-  main.querySelectorAll(".pointable").forEach(own => own.scrollLeft = (own.scrollWidth - own.clientWidth) / 2);
+  main.querySelectorAll(".pointable").forEach(centre);
   const kept = focused && document.getElementById(focused);
   if (kept || moved) (kept || main).focus({preventScroll: true});
   scrollTo(0, moved && !kept ? 0 : height);

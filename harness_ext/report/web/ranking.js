@@ -51,8 +51,8 @@ async function boardPage(viewId) {
   ];
 }
 
-function someModels(board) {
-  const labels = board.scores.filter(score => !score.baseline).map(score => score.label);
+function someModels(...boards) {
+  const labels = [...new Set(boards.flatMap(board => board.scores).filter(score => !score.baseline).map(score => score.label))];
   return labels.slice(0, 3).join(", ") + (labels.length > 3 ? ` and ${labels.length - 3} more` : "");
 }
 

@@ -5,13 +5,14 @@ const gainOf = (board, model) => scoreOf(board, model.label)?.gain;
 const boardsWithGains = () => site.boards.filter(board => board.scores.some(score => score.gain?.length));
 
 const points = value => value == null ? "–" : `${fixed(100 * value, 1)} pts`;
-// How to name and write a change in a figure, for the better or for the worse.
-const changeIn = (term, isBetter = true) => ({
-  title: `${term.higher_is_better == null ? "Gain" : term.higher_is_better === isBetter ? "Rise" : "Fall"} in “${term.title}”`,
+// How to name and write a change in a figure for the better.
+const changeIn = term => ({
+  title: `${term.higher_is_better == null ? "Gain" : term.higher_is_better ? "Rise" : "Fall"} in “${term.title}”`,
   format: term.is_share ? points : fixed,
 });
 
 // Each point has a `name`, a `kind`, and a `gain` and a `cost` of {value, interval}.
+// Right is better, so the axis of costs runs backwards, unless `cost.isGain`.
 function tradeoffFigure(settings, gain, cost, limit) {
   const flat = (name, {value, interval}, format) => ({
     [name]: value, [`${name}_low`]: interval?.[0] ?? value, [`${name}_high`]: interval?.[1] ?? value,
@@ -19,11 +20,12 @@ function tradeoffFigure(settings, gain, cost, limit) {
   });
   const values = settings.filter(point => point.gain?.value != null && point.cost?.value != null)
     .map(point => ({name: point.name, label: point.label ?? point.name, kind: point.kind, ...flat("gain", point.gain, gain.format), ...flat("cost", point.cost, cost.format)}));
-  const axis = (field, {title, format}) => measure(field, title, {scale: {zero: true, padding: 20}, axis: format === fixed ? {} : {format: "~%"}});
-  const x = axis("cost", cost), y = axis("gain", gain), whisker = {type: "rule", color: GREY, opacity: 0.6};
+  const units = format => format === points ? {labelExpr: "format(100 * datum.value, '~f') + ' pts'"} : format === percent ? {format: "~%"} : {};
+  const axis = (field, {title, format}, reverse) => measure(field, title, {scale: {zero: true, padding: 20, reverse}, axis: units(format)});
+  const x = axis("cost", cost, !cost.isGain), y = axis("gain", gain, false), whisker = {type: "rule", color: GREY, opacity: 0.6};
   const kinds = [...new Set(values.map(point => point.kind))], colours = {baseline: GREY, recommended: ORANGE};
   const kind = {field: "kind", title: null, legend: kinds.length > 1 ? {} : null};
-  return values.length > 0 && figure(`Gain against cost, with 95% intervals. Better is up and to the left${limit == null ? "" : ". The dashed line is the limit"}`, {
+  return values.length > 0 && figure(`Gain against cost, with 95% intervals. Better is up and to the right${limit == null ? "" : ". The dashed line is the limit"}`, {
     data: {values},
     height: 360,
     layer: nodes([
@@ -32,7 +34,7 @@ function tradeoffFigure(settings, gain, cost, limit) {
       limit != null && {data: {values: [{cost: limit}]}, mark: {type: "rule", strokeDash: [4, 4]}, encoding: {x}},
       {
         mark: {type: "point", filled: true, size: 110, opacity: 1},
-        encoding: {x, y, shape: {...kind, scale: {domain: kinds}}, color: {...kind, scale: {domain: kinds, range: kinds.map(own => colours[own] ?? BLUE)}}, tooltip: tooltip("name", ["gain_text", "Gain"], ["cost_text", "Cost"])},
+        encoding: {x, y, shape: {...kind, scale: {domain: kinds}}, color: {...kind, scale: {domain: kinds, range: kinds.map(own => colours[own] ?? BLUE)}}, tooltip: tooltip("name", ["gain_text", "Gain"], ["cost_text", cost.isGain ? "Gain on the other" : "Cost"])},
       },
       {mark: {type: "text", style: "label", aria: false}, encoding: {x, y, text: {field: "label"}}},
     ]),
@@ -42,8 +44,8 @@ function tradeoffFigure(settings, gain, cost, limit) {
 async function modifiersPage() {
   const count = board => board.scores.filter(score => score.gain?.[0] > 0).length;
   const boards = boardsWithGains().sort((a, b) => count(b) - count(a)), models = site.models.filter(model => boards.some(board => gainOf(board, model)?.length));
-  const change = (board, model, sign = 1) => {
-    const [value, ...ends] = (gainOf(board, model) ?? []).map(own => sign * own);
+  const change = (board, model) => {
+    const [value, ...ends] = gainOf(board, model) ?? [];
     return {value, interval: ends.length ? ends.sort((a, b) => a - b) : null};
   };
   models.sort((a, b) => (change(boards[0], b).value ?? -Infinity) - (change(boards[0], a).value ?? -Infinity) || 0);
@@ -55,7 +57,7 @@ async function modifiersPage() {
   }));
   const key = "Each figure is how much better the score is than that of the same model unmodified, whichever way is better. Below 0 is a cost. Intervals are paired, at 95%.";
   const options = boards.map(board => [board.name, board, board.id]), isOneModel = new Set(models.map(model => model.model)).size === 1;
-  const axis = (board, isBetter) => ({...changeIn(headline(board), isBetter), title: [board.title, changeIn(headline(board), isBetter).title]});
+  const axis = board => ({...changeIn(headline(board)), isGain: true, title: [board.title, changeIn(headline(board)).title]});
   // The likeliest cost is on another benchmark.
   const costsOf = gain => options.filter(([, board]) => board !== gain).sort(([, a], [, b]) => (a.kind === gain.kind) - (b.kind === gain.kind));
   return [
@@ -64,8 +66,8 @@ async function modifiersPage() {
     table("What each modifier gains and costs", [modelColumn(), ...columns], models, [key]),
     note(key),
     boards.length > 1 && await choose("Gain on", options, gain => choose("Cost on", costsOf(gain), async cost => {
-      const settings = models.map(model => ({name: model.label, label: isOneModel ? model.modifiers.join(" + ") : model.label, kind: "setting", gain: change(gain, model), cost: change(cost, model, -1)}));
-      return await tradeoffFigure(settings, axis(gain, true), axis(cost, false)) || note("No modifier was run on both.");
+      const settings = models.map(model => ({name: model.label, label: isOneModel ? model.modifiers.join(" + ") : model.label, kind: "setting", gain: change(gain, model), cost: change(cost, model)}));
+      return await tradeoffFigure(settings, axis(gain), axis(cost)) || note("No modifier was run on both.");
     })),
   ];
 }

@@ -1,6 +1,8 @@
 // The view of language confusion against the quality of the replies.
 "use strict";
 
+const HUB_OWNER = /^[\w-]+\/(?=[\w.-]+(?:$| \(| \+ ))/;
+
 function qualityView(rows, board) {
   return choose("Language", named(Object.keys(rows[0].languages)), async language => {
     const figures = row => row.languages[language], hasReferences = figures(rows[0]).rouge_l != null;
@@ -24,8 +26,9 @@ function qualityView(rows, board) {
 function qualityFigure(rows, figures, plain, hasReferences) {
   const point = row => {
     const own = figures(row), [low, high] = own.intervals.nt_ratio ?? [own.nt_ratio, own.nt_ratio];
+    const [bottom, top] = (hasReferences ? own.intervals.rouge_l : own.intervals.degenerate?.map(end => 1 - end).reverse()) ?? [];
     return {
-      model: row.label, name: plain(row) ? row.modifiers.join(" + ") : row.label.split("/").at(-1), kind: row.modifiers.length ? "modified" : "unmodified",
+      bottom, top, model: row.label, name: row.label.replace(HUB_OWNER, ""), kind: row.modifiers.length ? "modified" : "unmodified",
       wrong: own.nt_ratio, low, high, usable: own.usable, quality: hasReferences ? own.rouge_l : own.degenerate == null ? null : 1 - own.degenerate,
     };
   };
@@ -39,6 +42,7 @@ function qualityFigure(rows, figures, plain, hasReferences) {
     layer: [
       {data: {values: pairs}, mark: {type: "rule", color: GREY, strokeDash: [3, 3]}, encoding: {x: x("before.wrong"), y: y("before.quality"), x2: {field: "after.wrong"}, y2: {field: "after.quality"}}},
       {mark: {type: "rule", color: GREY, opacity: 0.6}, encoding: {x: x("low"), x2: {field: "high"}, y: y("quality")}},
+      {mark: {type: "rule", color: GREY, opacity: 0.6}, encoding: {x: x("wrong"), y: y("bottom"), y2: {field: "top"}}},
       {
         mark: {type: "point", filled: true, size: 120, opacity: 1},
         encoding: {

@@ -76,9 +76,13 @@ async function alignmentView(rows, board) {
   const complete = new Set(board.rows.filter(row => row.values.alignment != null).map(row => row.label));
   const values = rows.filter(row => complete.has(row.label) && !row.no_signal).flatMap(row => row.countries.map(({name, alignment}) => ({name, alignment, model: row.label})));
   const y = width => ({field: "model", title: null, sort: null, axis: labelAxis(width)});
-  const color = name => ({datum: name, scale: {domain: ["a country", "the mean"], range: [BLUE, INK]}});
+  const ofMean = (own, other) => ({expr: `datum.value == 'the mean' ? ${own} : ${other}`});
+  const legend = {symbolType: ofMean("'M-0.3,-1.5H0.3V1.5H-0.3Z'", "'circle'"), symbolOpacity: ofMean(1, 0.5)};
+  const color = name => ({datum: name, scale: {domain: ["a country", "the mean"], range: [BLUE, INK]}, legend});
+  const leftOut = (why, some) => some.length ? `. Left out, ${why}: ${some.map(row => row.label).join(", ")}` : "";
+  const lacks = leftOut("with no signal", rows.filter(row => complete.has(row.label) && row.no_signal)) + leftOut("with too few answers", rows.filter(row => !complete.has(row.label)));
   return [
-    values.length > 0 && await figure("Each model's alignment with each country", width => ({
+    values.length > 0 && await figure(`Each model's alignment with each country${lacks}`, width => ({
       data: {values},
       height: {step: width < 600 ? 48 : 34},
       layer: [

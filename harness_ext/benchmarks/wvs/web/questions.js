@@ -58,8 +58,9 @@ async function oneQuestion(asked, country, survey) {
       ],
     };
   };
+  const lack = asked.shares ? "" : ` (The model has no bars. ${asked.verdict || "It gave no answer"}.)`;
   return [
-    values.length > 0 && await figure(`${asked.id}. ${asked.question}`, chart, 860),
+    values.length > 0 && await figure(`${asked.id}. ${asked.question}${lack}`, chart, 860),
     asked.alignment != null && paragraph(`Alignment on this question: ${fixed(asked.alignment)}${country === EVERYWHERE ? ", as a mean over the countries" : ""}.`),
     !asked.people && note(survey ? `There are no answers from ${country} to this question.` : "The run's survey table was not found."),
     asked.verdict && warning(`${asked.verdict}.`),
