@@ -40,8 +40,7 @@ def test_settings_are_pooled_over_languages_as_score_pools_them(site, leaderboar
     tasks = [board["task"] for board in delivered(site, "index")["boards"]]
     shown = delivered(site, f"breakdowns-{tasks.index('lang_confusion_hard')}")["good"]
     assert list(shown["language"]) == ["Japanese", "Korean"]
-    logs = list((leaderboard_results / "f").glob("samples_*"))
-    expected = rescore("confusion", logs)["settings"]
+    expected = rescore("confusion", (leaderboard_results / "f").glob("samples_*"))["settings"]
     assert len(expected) == len(shown["setting"]) == 8
     for name, own in expected.items():
         found = shown["setting"][name.replace("_", " ")]["usable"]

@@ -61,7 +61,7 @@ def is_logged_sample(row: Row) -> bool:
 
 def load_replies(
     kind: type[Benchmark],
-    paths: Sequence[str | Path],
+    paths: Iterable[str | Path],
     options: Json | None = None,
     where: Json | None = None,
 ) -> SavedRun:
@@ -70,11 +70,10 @@ def load_replies(
     remedy = f"Add one, or see `harness-ext score {kind.name} --help`."
     if "reply_column" in kind.model_fields:
         remedy = "Name the column of the replies with --reply_column."
-    if wrong := next(
-        (p for p in map(Path, paths) if p.is_dir() or _RESULTS.fullmatch(p.name)), None
-    ):
+    files = list(map(Path, paths))
+    if wrong := next((p for p in files if p.is_dir() or _RESULTS.fullmatch(p.name)), None):
         raise UserError(f"{wrong} holds no replies itself. Give the run's samples_*.jsonl file.")
-    rows = [row for path in paths for row in read_table(Path(path), *layouts, remedy=remedy)]
+    rows = [row for path in files for row in read_table(path, *layouts, remedy=remedy)]
     for column, value in (where or {}).items():
         if not any(column.lower() in row.cells for row in rows):
             raise UserError(f"{rows[0].path} has no column {column}. Check --where.")

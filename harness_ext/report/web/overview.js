@@ -12,7 +12,7 @@ const byBenchmark = () => Object.values(Object.groupBy(byTask(), ([board]) => ` 
 
 function extent() {
   const models = new Set(site.models.map(model => model.model)).size, modified = site.models.filter(model => model.modifiers.length).length;
-  const benchmarks = byBenchmark().length, tables = site.boards.length;
+  const benchmarks = new Set(site.boards.map(board => board.signature.split(":")[0])).size, tables = site.boards.length;
   return `${counted(models, "model")}${modified ? `, with ${counted(modified, "modified version")},` : ""} on ${counted(benchmarks, "benchmark")}${tables > benchmarks ? `, in ${tables} tables` : ""}. `;
 }
 
