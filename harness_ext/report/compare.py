@@ -58,7 +58,11 @@ def compare(
     notes: list[str] = []
     tasks = _compare_stock(before, after, notes)
     stock = {*before.stock_tasks, *after.stock_tasks}
-    paired = {name: pair_replies(name, before, after, notes) for name in names if name not in stock}
+    paired = {
+        name: pair_replies(name, before, after, notes, with_run_notes=True)
+        for name in names
+        if name not in stock
+    }
     pools = defaultdict(list)
     for benchmark, changes in paired.values():
         if benchmark.has_groups():
@@ -118,7 +122,7 @@ def _compare_stock(before: Run, after: Run, notes: list[str]) -> dict[str, TaskC
 
 
 def pair_replies(
-    name: str, before: Run, after: Run, notes: list[str]
+    name: str, before: Run, after: Run, notes: list[str], with_run_notes: bool = False
 ) -> tuple[Benchmark, list[Change]]:
     """Rescore both logs, so that neither the release nor the bundled data can differ."""
     sides: list[list[Scored]] = []
@@ -137,7 +141,7 @@ def pair_replies(
                 f"{tally.explain()}"
             )
         signatures.append(signature_of(benchmark, analysis := benchmark.analyse(scored), scored))
-        notes += [f"{name}, {side}: {note}" for note in analysis.notes]
+        notes += [f"{name}, {side}: {note}" for note in analysis.notes if with_run_notes]
         sides.append(scored)
     _require_same(name, signatures[0].differences(signatures[1]))
     _require_same(name, "other replies" * (len(sides[0]) != len(sides[1])))
