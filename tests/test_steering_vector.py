@@ -13,6 +13,7 @@ from support.harness import ext, generations, request, stock
 
 from harness_ext import ExtLM, UserError, load_modifier, modify
 from harness_ext.cli import main
+from harness_ext.report.option_texts import OptionTexts
 from harness_ext.report.rows import Contender, label_rows
 from harness_ext.testing import check_modifier, tiny_model, tiny_tokenizer
 
@@ -135,7 +136,9 @@ def test_rows_are_told_apart_by_either_ones_options():
     def row(strength):
         stack = steering(layers=0, strength=strength), steering("b.npy", layers=1)
         config = {"model": "ext", "model_args": "pretrained=M"}
-        return Contender.of_a_run({"config": config | {"modifiers": [m.describe() for m in stack]}})
+        return Contender.of_a_run(
+            {"config": config | {"modifiers": [m.describe() for m in stack]}}, OptionTexts()
+        )
 
     assert list(label_rows([row(1), row(2)]).values()) == [
         f"M + steering_vector + steering_vector#2 (steering_vector.strength={n}.0)" for n in (1, 2)
@@ -159,7 +162,7 @@ def test_twice_in_a_suite_with_a_models_own_file(tiny_path, capsys, monkeypatch)
     assert run() == [("M + a + b", "done")] * 2
     assert run() == [("M + a + b", "finished")] * 2
     results = [json.loads(path.read_text()) for path in Path().glob("**/results_*.json")]
-    labels = label_rows(map(Contender.of_a_run, results)).values()
+    labels = label_rows(Contender.of_a_run(own, OptionTexts()) for own in results).values()
     assert sorted(labels) == ["M + a + b (b.layers=[0])", "M + a + b (b.layers=[1])"]
     np.save("b.npy", -B)
     assert run() == [("M + a + b", "done")] * 2
